@@ -1,0 +1,37 @@
+// How to launch the outside programs that `run` installs.
+
+import { join } from "node:path";
+
+/** A process to start. It is also a valid server entry in a config. */
+export interface Launch {
+  command: string;
+  args: string[];
+  env?: Record<string, string>;
+}
+
+const suite = join(import.meta.dirname, "..");
+
+function nodeServer(name: string, ...args: string[]): Launch {
+  const script = join(suite, "node_modules/.bin", `mcp-server-${name}`);
+  return { command: process.execPath, args: [script, ...args] };
+}
+
+function python(environment: "current" | "legacy", ...args: string[]): Launch {
+  return { command: join(suite, "../../target/interop", environment, "bin/python"), args };
+}
+
+export function filesystemServer(folder: string): Launch {
+  return nodeServer("filesystem", folder);
+}
+
+export function memoryServer(file: string): Launch {
+  return { ...nodeServer("memory"), env: { MEMORY_FILE_PATH: file } };
+}
+
+export const everythingServer = nodeServer("everything", "stdio");
+export const timeServer = python("current", "-m", "mcp_server_time", "--local-timezone", "UTC");
+export const legacyServer = python("legacy", join(suite, "python/legacy_server.py"));
+
+export function pythonClient(server: Launch): Launch {
+  return python("current", join(suite, "python/client.py"), JSON.stringify(server));
+}

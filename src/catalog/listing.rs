@@ -1,0 +1,47 @@
+//! What one server offers, in its own words, and the cache that lets a later start do without it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    state::StateFolder,
+    wire::{Json, revision::Era},
+};
+
+const FOLDER: &str = "catalogs";
+const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
+/// A cache that no start has refreshed for this long belongs to a config that is gone.
+const KEPT_FOR: Duration = Duration::from_secs(60 * 24 * 3600);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Listing {
+    pub tools: Vec<Json>,
+    pub instructions: Option<String>,
+    /// Set when the server refused the other era, which then need not be tried again.
+    pub only_era: Option<Era>,
+}
+
+impl Listing {
+    /// The cached listing, and whether it is under a day old. A cache that cannot be read is no cache.
+    pub fn cached(state: &StateFolder, key: &str) -> Option<(Self, bool)> {
+        let name = format!("{FOLDER}/{key}.json");
+        let listing = state.read(&name).ok()??;
+        Some((listing, age(&state.path(name)).is_some_and(|age| age < FRESH_FOR)))
+    }
+
+    pub fn cache(&self, state: &StateFolder, key: &str) -> std::io::Result<()> {
+        state.write(&format!("{FOLDER}/{key}.json"), self)?;
+        for path in std::fs::read_dir(state.path(FOLDER))?.flatten().map(|entry| entry.path()) {
+            if age(&path).is_some_and(|age| age > KEPT_FOR) {
+                let _ = std::fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn age(path: &std::path::Path) -> Option<Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
+}

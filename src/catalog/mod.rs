@@ -1,0 +1,118 @@
+//! Every server's tools under names that do not clash. A catalog never changes: a new one takes its
+//! place whole, so reading one never blocks a call.
+
+mod index;
+mod listing;
+mod names;
+mod tool;
+
+use std::sync::{Arc, OnceLock};
+
+use bytestring::ByteString;
+use foldhash::{HashMap, HashSet};
+
+pub use listing::Listing;
+pub use names::OWN_TOOLS;
+pub use tool::Tool;
+
+use crate::{
+    config::{Config, Subject},
+    search,
+};
+use index::ToolIndex;
+
+const CANDIDATES: usize = 5;
+/// No tool's name is longer, and comparing names takes time in the square of their length.
+const LONGEST_COMPARED: usize = 128;
+
+pub struct Catalog {
+    /// By server, as in the config; `None` where nothing is known yet.
+    pub listings: Vec<Option<Arc<Listing>>>,
+    /// The tools that exist for the agent, by tool_ref.
+    pub tools: Vec<Arc<Tool>>,
+    /// The tools that a rule hides.
+    pub hidden: Vec<Tool>,
+    by_ref: HashMap<String, usize>,
+    by_listed_name: HashMap<String, usize>,
+    by_name: HashMap<ByteString, Vec<usize>>,
+    index: OnceLock<ToolIndex>,
+}
+
+impl Catalog {
+    pub fn new(config: &Config, listings: Vec<Option<Arc<Listing>>>) -> Self {
+        let (mut tools, mut hidden) = (Vec::new(), Vec::new());
+        for (server, listing) in listings.iter().enumerate() {
+            let (server_name, mut seen) = (config.servers[server].name.as_str().into(), HashSet::default());
+            let definitions = listing.iter().flat_map(|listing| &listing.tools);
+            for tool in definitions.filter_map(|definition| Tool::new(config, server, &server_name, definition)) {
+                if seen.insert(tool.name.clone()) {
+                    if tool.access.is_allowed() { tools.push(tool) } else { hidden.push(tool) }
+                }
+            }
+        }
+        names::assign(&mut tools);
+        tools.sort_by(|one, other| one.tool_ref.cmp(&other.tool_ref));
+        let mut by_name = HashMap::<_, Vec<_>>::default();
+        tools.iter().enumerate().for_each(|(at, tool)| by_name.entry(tool.name.clone()).or_default().push(at));
+        Self {
+            by_ref: tools.iter().map(|tool| tool.tool_ref.clone()).zip(0..).collect(),
+            by_listed_name: tools.iter().map(|tool| tool.listed_name.clone()).zip(0..).collect(),
+            by_name,
+            tools: tools.into_iter().map(Arc::new).collect(),
+            hidden,
+            listings,
+            index: OnceLock::new(),
+        }
+    }
+
+    pub fn by_ref(&self, tool_ref: &str) -> Option<&Arc<Tool>> {
+        self.by_ref.get(tool_ref).map(|&at| &self.tools[at])
+    }
+
+    pub fn by_listed_name(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.by_listed_name.get(name).map(|&at| &self.tools[at])
+    }
+
+    /// The tools that their servers call `name`.
+    pub fn by_name(&self, name: &str) -> impl Iterator<Item = &Arc<Tool>> {
+        self.by_name.get(name).into_iter().flatten().map(|&at| &self.tools[at])
+    }
+
+    /// Every tool, hidden or not.
+    pub fn all(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().map(|tool| &**tool).chain(&self.hidden)
+    }
+
+    pub fn subjects(&self) -> Vec<Subject<'_>> {
+        self.all().map(|tool| Subject::new(&tool.server_name, &tool.name)).collect()
+    }
+
+    /// The refs that `name` is most likely a slip for, nearest first.
+    pub fn nearest(&self, name: &str) -> Vec<&str> {
+        let name = name[..name.floor_char_boundary(LONGEST_COMPARED)].to_lowercase();
+        let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase()) as f32;
+        let scores: Vec<f32> =
+            self.tools.iter().map(|tool| likeness(&tool.tool_ref).max(likeness(&tool.name))).collect();
+        search::ranked(&scores).into_iter().take(CANDIDATES).map(|at| self.tools[at].tool_ref.as_str()).collect()
+    }
+
+    /// The tools that fit `query`, best first. A tool's own name or ref puts it first.
+    pub fn search(&self, query: &str, most: usize) -> Vec<&Arc<Tool>> {
+        let mut scores = self.index.get_or_init(|| ToolIndex::new(&self.tools)).scores(query);
+        let query = query.trim();
+        let top = scores.iter().copied().fold(1.0, f32::max);
+        for (score, tool) in scores.iter_mut().zip(&self.tools) {
+            *score += match () {
+                () if tool.tool_ref == query => 4.0 * top,
+                () if [&*tool.tool_ref, &tool.name, &tool.listed_name]
+                    .iter()
+                    .any(|name| name.eq_ignore_ascii_case(query)) =>
+                {
+                    2.0 * top
+                }
+                () => 0.0,
+            };
+        }
+        search::ranked(&scores).into_iter().take(most).map(|at| &self.tools[at]).collect()
+    }
+}

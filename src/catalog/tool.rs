@@ -1,0 +1,90 @@
+//! One tool of one server.
+
+use std::sync::OnceLock;
+
+use bytestring::ByteString;
+
+use crate::{
+    config::Config,
+    guard::{
+        access::{self, Access},
+        schema::{self, Schema},
+    },
+    wire::{Json, Object},
+};
+
+pub struct Tool {
+    /// Its server's place in the config.
+    pub server: usize,
+    pub server_name: ByteString,
+    /// What its server calls it.
+    pub name: ByteString,
+    pub tool_ref: String,
+    /// What a host calls it, when it is listed.
+    pub listed_name: String,
+    pub access: Access,
+    pub definition: Object,
+    pub input_schema: Json,
+    schema: OnceLock<Result<Schema, String>>,
+}
+
+impl Tool {
+    /// `None` for a definition without a name. The final names are given by the catalog.
+    pub(super) fn new(config: &Config, server: usize, server_name: &ByteString, definition: &Json) -> Option<Self> {
+        let definition = Object::open(definition);
+        let name = definition.string("name").filter(|name| !name.is_empty())?;
+        let mut tool = Self {
+            server,
+            server_name: server_name.clone(),
+            tool_ref: format!("{server_name}_{name}"),
+            listed_name: String::new(),
+            access: access::decide(config, server_name, &name),
+            input_schema: object_schema(definition.get("inputSchema")),
+            name,
+            definition,
+            schema: OnceLock::new(),
+        };
+        if tool.access.is_allowed()
+            && schema::has_outside_ref(&tool.input_schema)
+            && let Err(cause) = tool.schema()
+        {
+            tool.access = Access::Unusable(cause.clone());
+        }
+        Some(tool)
+    }
+
+    pub fn description(&self) -> ByteString {
+        self.definition.string("description").or_else(|| self.definition.string("title")).unwrap_or_default()
+    }
+
+    /// One of its annotations, if it is given.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        self.definition.get("annotations")?.get(name)?.decode()
+    }
+
+    /// The compiled schema. Compiling takes milliseconds, so it waits for the first call.
+    pub fn schema(&self) -> &Result<Schema, String> {
+        self.schema.get_or_init(|| Schema::compile(&self.input_schema))
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        self.schema.get().is_some()
+    }
+
+    /// Its entry in a tool list.
+    pub fn listed(&self) -> Json {
+        let mut definition = self.definition.clone();
+        // Clients throw when a tool lists an output schema and returns only text, as a shortened
+        // result does; and `execution` is about tasks, which hosts are not offered.
+        definition.retain(|key| key != "outputSchema" && key != "execution");
+        definition.with("name", &self.listed_name).with_json("inputSchema", self.input_schema.clone()).to_json()
+    }
+}
+
+/// The schema as given, unless its root is not of type object: that makes some hosts drop the whole server.
+fn object_schema(given: Option<&Json>) -> Json {
+    match given {
+        Some(schema) if schema.get("type").is_some_and(|kind| kind.text() == r#""object""#) => schema.clone(),
+        other => other.map(Object::open).unwrap_or_default().with("type", "object").to_json(),
+    }
+}

@@ -1,0 +1,126 @@
+//! The command line: one file a command, each of which parses, calls the library and prints.
+
+mod demo;
+mod output;
+mod results;
+mod sample;
+mod start;
+mod validate;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    config::{self, Config},
+    log,
+    state::StateFolder,
+    store,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  slimguard demo                          See it work, with nothing to set up
+  slimguard start --config .mcp.json      Serve the servers of a host's own config
+  slimguard results ls                    List the big results that it has kept";
+
+/// One MCP server for your host, with all your servers behind it.
+#[derive(Parser)]
+#[command(name = "slimguard", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve a host over stdio
+    #[command(alias = "serve")]
+    Start(start::Arguments),
+    /// Show a search, a big result and a crash on a built-in sample server
+    Demo,
+    /// List, read and delete stored results
+    #[command(subcommand)]
+    Results(results::Command),
+    /// Check the config, and show which rule decides each tool
+    Validate(validate::Arguments),
+    #[command(hide = true, name = sample::COMMAND)]
+    SampleServer,
+}
+
+#[derive(Args)]
+struct ConfigChoice {
+    /// slimguard's YAML, or a host's own JSON file [default: config.yml in the state folder]
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigChoice {
+    fn load(&self, state: &StateFolder) -> Result<Config, Failure> {
+        Ok(Config::find(self.config.as_deref(), state)?)
+    }
+}
+
+/// How a command can fail, by exit code.
+enum Failure {
+    /// Exit 1.
+    Failed(String),
+    /// Exit 2.
+    Usage(String),
+    /// Whoever read our output has what they wanted.
+    PipeClosed,
+}
+
+type Outcome = Result<(), Failure>;
+
+impl From<config::Error> for Failure {
+    fn from(error: config::Error) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
+impl From<store::Error> for Failure {
+    fn from(error: store::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<crate::wire::RpcError> for Failure {
+    fn from(error: crate::wire::RpcError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        if error.kind() == std::io::ErrorKind::BrokenPipe { Self::PipeClosed } else { Self::Failed(error.to_string()) }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let state = StateFolder::locate();
+    let outcome = match Cli::parse().command {
+        Command::Start(arguments) => run(start::run(arguments, state)),
+        Command::Demo => run(demo::run()),
+        Command::Results(command) => results::run(command, state),
+        Command::Validate(arguments) => run(validate::run(arguments, state)),
+        Command::SampleServer => run(sample::run()),
+    };
+    let (code, message) = match outcome {
+        Ok(()) | Err(Failure::PipeClosed) => (0, None),
+        Err(Failure::Failed(message)) => (1, Some(message)),
+        Err(Failure::Usage(message)) => (2, Some(message)),
+    };
+    log::flush();
+    message.as_deref().into_iter().for_each(output::error);
+    ExitCode::from(code)
+}
+
+/// One thread carries every call: handing a call between threads costs more than handling it.
+fn run(command: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A thread may be stuck on a terminal, or on another process's lock.
+    runtime.shutdown_background();
+    outcome
+}

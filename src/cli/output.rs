@@ -1,0 +1,80 @@
+//! Printing reports. Text from servers and files is shown, never obeyed, by a terminal.
+
+use std::{
+    fmt::Display,
+    io::{IsTerminal, Write},
+    time::Duration,
+};
+
+use clap::Args;
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+
+use super::Outcome;
+use crate::{log, secrets};
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Prints lines of a report.
+pub fn say(text: impl Display) -> Outcome {
+    Ok(writeln!(std::io::stdout(), "{}", log::escape_controls(&secrets::mask(&text.to_string()), &['\n']))?)
+}
+
+pub fn json(value: &impl Serialize) -> Outcome {
+    let text = serde_json::to_string_pretty(value).map_err(std::io::Error::from)?;
+    Ok(writeln!(std::io::stdout(), "{}", secrets::mask(&text))?)
+}
+
+/// Prints a result's content: exactly, unless a terminal would obey parts of it.
+pub fn content(text: &str) -> Outcome {
+    let mut stdout = std::io::stdout();
+    if stdout.is_terminal() {
+        writeln!(stdout, "{}", log::escape_controls(text.replace("\r\n", "\n").trim_end_matches('\n'), &['\n', '\t']))?;
+    } else {
+        stdout.write_all(text.as_bytes())?;
+    }
+    Ok(stdout.flush()?)
+}
+
+pub fn error(message: &str) {
+    let _ = writeln!(std::io::stderr(), "error: {}", log::escape_controls(&secrets::mask(message), &['\n']));
+}
+
+/// Prints rows under a header. A column whose name starts with `>` is aligned right.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Outcome {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header.map(|name| name.trim_start_matches('>')));
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| log::printable(&cell))));
+    for (column, name) in table.column_iter_mut().zip(header) {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if name.starts_with('>') { CellAlignment::Right } else { CellAlignment::Left });
+    }
+    say(table.trim_fmt())
+}
+
+pub fn bytes(count: u64) -> String {
+    bytesize::ByteSize(count).display().si().to_string()
+}
+
+/// `1,234,567`.
+pub fn count(number: impl Display) -> String {
+    let text = number.to_string();
+    let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    [sign, &groups.join(",")].concat()
+}
+
+/// An age in its largest unit.
+pub fn age(age: Duration) -> String {
+    match age.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}

@@ -1,0 +1,151 @@
+//! `slimguard results`.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde_json::json;
+
+use super::{
+    Failure, Outcome,
+    output::{self, Format},
+};
+use crate::{
+    config::Config,
+    session,
+    state::StateFolder,
+    store::{Database, Record, Shelf, now_ms},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List stored results, newest first
+    #[command(alias = "list")]
+    Ls {
+        /// Only this server's
+        #[arg(long)]
+        server: Option<String>,
+        /// Only this tool's, by name or tool_ref
+        #[arg(long)]
+        tool: Option<String>,
+        /// Only those newer than this, such as 2h or 3d
+        #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+        since: Option<Duration>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a result's text
+    Show {
+        #[arg(value_name = "REF")]
+        result_ref: String,
+        /// Print the server's result as it came, byte for byte
+        #[arg(long)]
+        raw: bool,
+    },
+    /// Delete results
+    Rm {
+        #[arg(value_name = "REF", required_unless_present = "all")]
+        refs: Vec<String>,
+        /// Delete every result
+        #[arg(long, conflicts_with = "refs")]
+        all: bool,
+    },
+    /// Remove expired results and give free space back to the disk
+    Gc {
+        /// Also apply this config's keep_for and max_store_bytes
+        #[arg(long, short, value_name = "FILE")]
+        config: Option<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+pub fn run(command: Command, state: StateFolder) -> Outcome {
+    let shelf = Shelf::new(state.clone());
+    match command {
+        Command::Ls { server, tool, since, format } => {
+            let mut records = shelf.read(Database::records)?;
+            records.retain(|record| {
+                let about = &record.description;
+                server.as_ref().is_none_or(|server| *server == about.server)
+                    && tool
+                        .as_ref()
+                        .is_none_or(|tool| *tool == about.tool || *tool == format!("{}_{}", about.server, about.tool))
+                    && since.is_none_or(|since| age(record) <= since)
+            });
+            list(&records, format)
+        }
+        Command::Show { result_ref, raw } => {
+            let entry = shelf.read(|database| database.entry(&result_ref))?.ok_or_else(|| unknown(&[&result_ref]))?;
+            if raw {
+                return output::content(&String::from_utf8_lossy(&entry.read(0..entry.record.bytes)?));
+            }
+            output::content(&session::text_of(&entry)?)
+        }
+        Command::Rm { refs, all } => {
+            let refs = if all { refs_of(shelf.read(Database::records)?) } else { refs };
+            let missing = shelf.read(|database| database.remove(&refs).map(Some))?;
+            let missing = missing.unwrap_or_else(|| refs.iter().map(String::as_str).collect());
+            output::say(format_args!("Deleted {} of {}.", refs.len() - missing.len(), refs.len()))?;
+            if missing.is_empty() || all { Ok(()) } else { Err(unknown(&missing)) }
+        }
+        Command::Gc { config, format } => {
+            collect(&shelf, &state, config.as_deref().map(Config::load).transpose()?, format)
+        }
+    }
+}
+
+fn age(record: &Record) -> Duration {
+    Duration::from_millis(now_ms().saturating_sub(record.created_ms))
+}
+
+fn refs_of(records: impl IntoIterator<Item = Record>) -> Vec<String> {
+    records.into_iter().map(|record| record.result_ref).collect()
+}
+
+fn unknown(refs: &[&str]) -> Failure {
+    Failure::Failed(format!("no stored result is called {}; `slimguard results ls` lists them", refs.join(", ")))
+}
+
+fn list(records: &[Record], format: Format) -> Outcome {
+    if format.json {
+        return output::json(&records);
+    }
+    if records.is_empty() {
+        return output::say("No stored results.");
+    }
+    let row = |record: &Record| {
+        let (about, sizes) = (&record.description, [record.bytes, record.stored_bytes].map(output::bytes));
+        let [size, stored] = sizes;
+        [
+            record.result_ref.clone(),
+            about.server.clone(),
+            about.tool.clone(),
+            output::age(age(record)),
+            size,
+            stored,
+            output::count(about.tokens),
+        ]
+    };
+    output::table(["REF", "SERVER", "TOOL", ">AGE", ">SIZE", ">STORED", ">TOKENS"], records.iter().map(row))
+}
+
+fn collect(shelf: &Shelf, state: &StateFolder, config: Option<Config>, format: Format) -> Outcome {
+    let before = Shelf::file_bytes(state);
+    let removed = shelf.read(|database| {
+        let Some(config) = &config else { return database.sweep(u64::MAX) };
+        let old = refs_of(database.records()?.into_iter().filter(|record| age(record) > config.results.keep_for.0));
+        database.remove(&old)?;
+        Ok(old.len() + database.sweep(config.results.max_store_bytes.0)?)
+    })?;
+    if before > 0 {
+        shelf.compact()?;
+    }
+    let after = Shelf::file_bytes(state);
+    if format.json {
+        return output::json(&json!({"removed": removed, "bytes_before": before, "bytes_after": after}));
+    }
+    output::say(format_args!(
+        "Removed {removed}. The store went from {} to {}.",
+        output::bytes(before),
+        output::bytes(after)
+    ))
+}

@@ -1,0 +1,57 @@
+//! `slimguard validate`.
+
+use serde_json::json;
+
+use super::{
+    ConfigChoice, Outcome,
+    output::{self, Format},
+};
+use crate::{
+    session::{Options, Proxy},
+    state::StateFolder,
+    upstream::Status,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    config: ConfigChoice,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// A server that cannot be reached is a warning: the config itself may be right.
+pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
+    let proxy = Proxy::start(arguments.config.load(&state)?, state, Options::default()).await;
+    proxy.launch(Default::default);
+    let view = proxy.settled().await;
+    let mut warnings = view.config.notes.clone();
+    for (upstream, listing) in view.upstreams.iter().zip(&view.catalog.listings) {
+        let name = upstream.name();
+        warnings.extend(match upstream.status() {
+            Status::Down(outage) => Some(format!("{name} is down: {}", outage.cause)),
+            _ => listing.is_none().then(|| format!("{name} is still starting, so its tools are not shown")),
+        });
+    }
+    proxy.shut_down().await;
+    warnings.extend(view.idle_rules());
+    let mut tools: Vec<_> = view.catalog.all().collect();
+    tools.sort_by_key(|tool| &tool.tool_ref);
+    if arguments.format.json {
+        let tools = tools.iter().map(|tool| json!({"tool_ref": tool.tool_ref, "allowed": tool.access.is_allowed(), "rule": tool.access.to_string()}));
+        return output::json(
+            &json!({"config": view.config.path.to_string_lossy(), "tools": tools.collect::<Vec<_>>(), "warnings": warnings}),
+        );
+    }
+    if !tools.is_empty() {
+        output::table(["TOOL", "DECISION"], tools.iter().map(|tool| [tool.tool_ref.clone(), tool.access.to_string()]))?;
+        output::say("")?;
+    }
+    warnings.iter().try_for_each(|warning| output::say(format_args!("warning: {warning}")))?;
+    let (servers, allowed) = (view.upstreams.len(), view.catalog.tools.len());
+    output::say(format_args!(
+        "{} is valid. Servers: {servers}. Tools allowed: {allowed} of {}.",
+        view.config.path.display(),
+        tools.len()
+    ))
+}

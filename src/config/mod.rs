@@ -1,0 +1,109 @@
+//! From a file to checked settings. Nothing here starts anything.
+
+mod parse;
+pub mod pattern;
+mod server;
+pub mod settings;
+mod units;
+mod variables;
+
+use std::{
+    collections::BTreeSet,
+    fmt, io,
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use pattern::{Pattern, Subject};
+pub use server::{Program, Server, ServerEntry, Start, Target};
+pub use settings::Settings;
+pub use units::{Period, Rate, Size};
+
+use crate::state::StateFolder;
+use variables::Variables;
+
+/// No real config comes near this, and it keeps a wrong `--config` from being read whole.
+const LARGEST_FILE: u64 = 64 << 20;
+
+#[derive(Debug)]
+pub struct Config {
+    pub path: PathBuf,
+    /// The servers that are not disabled, by name.
+    pub servers: Vec<Arc<Server>>,
+    /// What was in the file and has no effect.
+    pub notes: Vec<String>,
+    settings: Settings,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub struct Error {
+    pub path: Option<PathBuf>,
+    pub line: Option<u64>,
+    pub message: String,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.path, self.line) {
+            (Some(path), Some(line)) => write!(formatter, "{}:{line}: ", path.display())?,
+            (Some(path), None) => write!(formatter, "{}: ", path.display())?,
+            (None, _) => {}
+        }
+        formatter.write_str(&self.message)
+    }
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { path: None, line: None, message: message.into() }
+    }
+}
+
+impl Deref for Config {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.settings
+    }
+}
+
+impl Config {
+    /// The config that `--config` names, else the one in the state folder.
+    pub fn find(chosen: Option<&Path>, state: &StateFolder) -> Result<Self, Error> {
+        let fallback = state.path("config.yml");
+        match chosen {
+            Some(path) => Self::load(path),
+            None if fallback.exists() => Self::load(&fallback),
+            None => Err(Error::new(format!(
+                "there is no config. Name one with --config (your host's .mcp.json will do), or write {}",
+                fallback.display()
+            ))),
+        }
+    }
+
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let text = read_text(&path).map_err(|error| Error::new(format!("cannot be read: {error}")));
+        text.and_then(|text| Self::from_text(&text, &path)).map_err(|error| Error { path: Some(path), ..error })
+    }
+
+    pub fn from_text(text: &str, path: &Path) -> Result<Self, Error> {
+        let (settings, notes) = parse::settings(text, path)?;
+        let variables = Variables::of_process(path.parent().unwrap_or(Path::new("/")));
+        let handed_out: BTreeSet<&str> = settings.servers.values().flat_map(variables::named_by).collect();
+        let mut servers = Vec::new();
+        for (name, entry) in settings.servers.iter().filter(|(_, entry)| !entry.disabled) {
+            entry.check().map_err(|problem| Error::new(format!("the server `{name}` {problem}")))?;
+            servers.push(Arc::new(Server::new(name, entry, &variables, &handed_out)));
+        }
+        servers.sort_by(|one, other| one.name.cmp(&other.name));
+        Ok(Self { path: path.to_owned(), servers, notes, settings })
+    }
+}
+
+/// A text file, in UTF-8 or whatever its byte order mark says.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let file = io::Read::take(std::fs::File::open(path)?, LARGEST_FILE);
+    io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file))
+}

@@ -1,0 +1,170 @@
+//! The keys of `slimguard.yml` and their defaults. Reading one yields values that are already checked.
+
+use std::{net::SocketAddr, num::NonZero, time::Duration};
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::{Pattern, Period, Rate, ServerEntry, Size};
+
+const fn count(number: usize) -> NonZero<usize> {
+    NonZero::new(number).expect("defaults are above zero")
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The version of this format, which is 2.
+    #[serde(default)]
+    pub version: Option<Version>,
+    /// The MCP servers to put behind slimguard, by name.
+    pub servers: IndexMap<String, ServerEntry>,
+    #[serde(default)]
+    pub tools: Tools,
+    #[serde(default)]
+    pub rate_limit: RateLimit,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub gating: Gating,
+    #[serde(default)]
+    pub index: Index,
+    #[serde(default)]
+    pub results: Results,
+    #[serde(default)]
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "u64")]
+pub struct Version;
+
+impl TryFrom<u64> for Version {
+    type Error = String;
+
+    fn try_from(version: u64) -> Result<Self, String> {
+        (version == 2).then_some(Self).ok_or_else(|| format!("version {version} is not supported; write `version: 2`"))
+    }
+}
+
+/// Which tools exist.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tools {
+    /// Globs over tool_refs. An empty list allows nothing.
+    pub allow: Vec<Pattern>,
+    /// Globs over tool_refs and bare names, in any case and word style. Deny wins.
+    pub deny: Vec<Pattern>,
+}
+
+impl Default for Tools {
+    fn default() -> Self {
+        Self { allow: vec![Pattern::anything()], deny: Vec::new() }
+    }
+}
+
+/// How often each client may call each tool.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RateLimit {
+    pub default: Rate,
+    /// How many calls may come at once. By default, the rate's own count.
+    pub burst: Option<NonZero<u64>>,
+}
+
+impl Default for RateLimit {
+    fn default() -> Self {
+        Self { default: Rate { calls: 600, window: Duration::from_secs(60) }, burst: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The largest arguments of one call.
+    pub max_input_bytes: Size,
+    /// The largest reply of a server.
+    pub max_output_bytes: Size,
+    /// How many calls each client may have under way.
+    pub max_in_flight: NonZero<usize>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_input_bytes: Size(4 << 20), max_output_bytes: Size(64 << 20), max_in_flight: count(256) }
+    }
+}
+
+impl Limits {
+    /// The largest message taken from a host. It has room for arguments sent inside a string, and
+    /// for the answer to a sampling request, which may hold an image.
+    pub fn largest_request(&self) -> usize {
+        self.max_input_bytes.bytes().saturating_mul(2).saturating_add(8 << 20)
+    }
+}
+
+/// What `find_tool` shows.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gating {
+    /// How many tools a search names.
+    pub top_k: NonZero<usize>,
+    /// The most characters of a description that a search shows for a tool that it only names.
+    pub description_max_length: NonZero<usize>,
+}
+
+impl Default for Gating {
+    fn default() -> Self {
+        Self { top_k: count(10), description_max_length: count(200) }
+    }
+}
+
+/// How tools are searched.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Index {
+    /// Whether to search by meaning as well as by words.
+    pub semantic: Option<Lexical>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "bool")]
+pub struct Lexical;
+
+impl TryFrom<bool> for Lexical {
+    type Error = &'static str;
+
+    fn try_from(semantic: bool) -> Result<Self, Self::Error> {
+        if semantic { Err("search is by words only; write `semantic: false`") } else { Ok(Self) }
+    }
+}
+
+/// When results are stored, and for how long.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Results {
+    /// A result with more tokens is stored, and the model gets an outline.
+    pub threshold_tokens: NonZero<usize>,
+    /// The size of a page of `read_result`.
+    pub page_tokens: NonZero<usize>,
+    pub keep_for: Period,
+    pub max_store_bytes: Size,
+}
+
+impl Default for Results {
+    fn default() -> Self {
+        Self {
+            threshold_tokens: count(4000),
+            page_tokens: count(6000),
+            keep_for: Period::seconds(7 * 24 * 3600),
+            max_store_bytes: Size(1 << 30),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Metrics {
+    /// Where Prometheus may scrape, such as 127.0.0.1:9464. No port is opened without it.
+    pub listen: Option<SocketAddr>,
+}

@@ -1,0 +1,73 @@
+//! The hosts' own config files. This module does not know the proxy.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+/// Keys that slimguard's own config has too, with the same meaning.
+const SHARED_KEYS: [&str; 11] = [
+    "command",
+    "args",
+    "env",
+    "env_file",
+    "cwd",
+    "inherit_env",
+    "disabled",
+    "start",
+    "startup_timeout",
+    "call_timeout",
+    "idle_stop",
+];
+
+/// The servers of a host's file, as entries of slimguard's own config.
+#[derive(Default)]
+pub struct Found {
+    pub entries: Map<String, Value>,
+    /// The tools that the host has switched off.
+    pub deny: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// JSON as hosts take it, with comments and trailing commas.
+pub fn parse_json(text: &str) -> Result<Value, jsonc_parser::errors::ParseError> {
+    jsonc_parser::parse_to_serde_value(text, &Default::default())
+}
+
+/// `None` unless `document` is a host's file.
+pub fn servers_in(document: &Value) -> Option<Found> {
+    let only_host_keys =
+        document.as_object()?.keys().all(|key| ["servers", "inputs", "$schema"].contains(&key.as_str()));
+    let servers = document.get("mcpServers").or(document.get("servers").filter(|_| only_host_keys))?.as_object()?;
+    let mut found = Found::default();
+    for (name, entry) in servers {
+        let command = entry["command"].as_str().unwrap_or_default();
+        if Path::new(command).file_stem().is_some_and(|program| program == "slimguard") {
+            found.notes.push(format!("`{name}` launches slimguard itself, and is skipped"));
+            continue;
+        }
+        let mut ours = Map::new();
+        for (key, value) in entry.as_object().into_iter().flatten() {
+            match key.as_str() {
+                "envFile" => drop(ours.insert("env_file".into(), value.clone())),
+                "disabledTools" | "excludeTools" => {
+                    let tools = value.as_array().into_iter().flatten().filter_map(Value::as_str);
+                    found.deny.extend(tools.map(|tool| format!("{name}_{tool}")));
+                }
+                "type" => {}
+                _ if SHARED_KEYS.contains(&key.as_str()) => drop(ours.insert(key.clone(), value.clone())),
+                _ => found.notes.push(format!("`{key}` of `{name}` is the host's own, and has no effect here")),
+            }
+        }
+        found.entries.insert(name.clone(), ours.into());
+    }
+    Some(found)
+}
+
+/// The project that a host's file in `folder` belongs to.
+pub fn workspace(folder: &Path) -> PathBuf {
+    let is_in_project = folder.ends_with(".vscode") || folder.ends_with(".cursor");
+    match folder.parent().filter(|parent| is_in_project && Some(*parent) != std::env::home_dir().as_deref()) {
+        Some(project) => project.to_owned(),
+        None => std::env::current_dir().unwrap_or_else(|_| folder.to_owned()),
+    }
+}

@@ -1,0 +1,25 @@
+//! slimguard is an MCP proxy: one server for a host to launch, with all of a person's servers behind it.
+//!
+//! `docs/architecture.md` is the map. To follow one call from the host to a server and back, read
+//! `session/call.rs`.
+
+pub mod catalog;
+pub mod cli;
+pub mod config;
+pub mod digest;
+pub mod fault;
+pub mod guard;
+pub mod hosts;
+pub mod log;
+pub mod platform;
+pub mod results;
+pub mod search;
+pub mod secrets;
+pub mod session;
+pub mod state;
+pub mod store;
+pub mod supervisor;
+pub mod telemetry;
+pub mod upstream;
+pub mod wire;
+pub mod work;

@@ -1,0 +1,70 @@
+//! Lines for the person, on stderr. A host that never reads stderr must not stall the proxy, so a
+//! thread of its own writes them and drops what does not fit its queue.
+
+use std::{
+    fmt::Display,
+    io::Write,
+    sync::{OnceLock, mpsc},
+    time::Duration,
+};
+
+use crate::secrets;
+
+const QUEUED_LINES: usize = 1024;
+const FLUSH_WAIT: Duration = Duration::from_millis(100);
+
+enum Entry {
+    Line(String),
+    Flush(mpsc::Sender<()>),
+}
+
+static QUEUE: OnceLock<mpsc::SyncSender<Entry>> = OnceLock::new();
+
+/// `text` as one line that a terminal shows rather than obeys, with secrets masked.
+pub fn printable(text: &str) -> String {
+    escape_controls(&secrets::mask(text), &[])
+}
+
+/// `text` with its control and direction-changing characters spelled out, but for those in `keep`.
+pub fn escape_controls(text: &str, keep: &[char]) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (character.is_control() || reorders) && !keep.contains(&character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+/// Tells the person something.
+pub fn warn(message: impl Display) {
+    line(format!("slimguard: {}", printable(&message.to_string())));
+}
+
+/// Queues a line that is already safe to show.
+pub fn line(text: String) {
+    let queue = QUEUE.get_or_init(|| {
+        let (queue, entries) = mpsc::sync_channel(QUEUED_LINES);
+        std::thread::spawn(move || {
+            for entry in entries {
+                match entry {
+                    Entry::Line(text) => drop(std::io::stderr().write_all((text + "\n").as_bytes())),
+                    Entry::Flush(done) => drop(done),
+                }
+            }
+        });
+        queue
+    });
+    let _ = queue.try_send(Entry::Line(text));
+}
+
+/// Waits briefly for queued lines to be written.
+pub fn flush() {
+    let (done, written) = mpsc::channel();
+    if QUEUE.get().is_some_and(|queue| queue.try_send(Entry::Flush(done)).is_ok()) {
+        let _ = written.recv_timeout(FLUSH_WAIT);
+    }
+}

@@ -1,0 +1,8 @@
+//! The `slimguard` binary.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    slimguard::cli::main()
+}

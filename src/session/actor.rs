@@ -1,0 +1,117 @@
+//! The actor for one host. It takes the host's messages in order and gives each request a task of
+//! its own, so that a slow one delays nobody and a panic costs only that one.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use bytestring::ByteString;
+use futures_util::{
+    FutureExt,
+    future::{AbortHandle, Abortable},
+};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{
+    Session,
+    caller::{Caller, Route},
+    dispatch,
+};
+use crate::{
+    fault,
+    telemetry::Event,
+    wire::{Json, Message, Object, Outbox, RpcError, code, revision::Client},
+};
+
+pub struct Incoming {
+    pub message: Message,
+    pub outbox: Outbox,
+    pub place: OwnedSemaphorePermit,
+}
+
+#[derive(Clone, Copy)]
+pub struct SessionActor;
+
+impl Actor for SessionActor {
+    type Msg = Incoming;
+    type State = Arc<Session>;
+    type Arguments = Arc<Session>;
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Incoming>,
+        session: Arc<Session>,
+    ) -> Result<Arc<Session>, ActorProcessingErr> {
+        Ok(session)
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Incoming>,
+        incoming: Incoming,
+        session: &mut Arc<Session>,
+    ) -> Result<(), ActorProcessingErr> {
+        match incoming.message {
+            Message::Request { id, method, params } => {
+                let (reply_to, outbox) = (id.clone(), incoming.outbox.clone());
+                // A restart would lose the requests behind this one in the mailbox.
+                let begun = catch_unwind(AssertUnwindSafe(|| {
+                    begin(session, id, method, params, incoming.outbox, incoming.place)
+                }));
+                if begun.is_err() {
+                    let _ = outbox.try_send(Message::Response { id: reply_to, reply: Err(internal_error()) });
+                }
+            }
+            Message::Notification { method, params } => dispatch::notification(session, &method, params),
+            Message::Response { id, reply } => {
+                if let Some(asker) = session.asked.lock().remove(&id) {
+                    let _ = asker.send(reply);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn internal_error() -> RpcError {
+    RpcError::new(
+        code::INTERNAL_ERROR,
+        "slimguard failed on this request; its log has the cause. A call may have taken effect.",
+    )
+}
+
+fn begin(
+    session: &Arc<Session>,
+    id: Json,
+    method: ByteString,
+    params: Object,
+    outbox: Outbox,
+    place: OwnedSemaphorePermit,
+) {
+    let began = Instant::now();
+    match &*method {
+        // Done here and not in its task, so that a request right behind it already sees it.
+        "initialize" => session.client.store(Arc::new(Client::from_handshake(&params))),
+        "tools/call" => fault::point("session"),
+        _ => {}
+    }
+    let route = Route::new(session, id, outbox, &params);
+    let Some(route) = session.proxy.parked.resume(route, &method, &params) else { return };
+    let (cancel, cancellable) = AbortHandle::new_pair();
+    let mut caller = Caller::new(route, cancel, method, params.clone());
+    tokio::spawn(async move {
+        let outcome =
+            Abortable::new(AssertUnwindSafe(dispatch::request(&mut caller, params)).catch_unwind(), cancellable).await;
+        caller.record.duration = began.elapsed();
+        match outcome {
+            Ok(reply) => caller.reply(reply.unwrap_or_else(|_| Err(internal_error()))).await,
+            Err(_) => caller.record.outcome = "cancelled",
+        }
+        caller.record.ended = Some(SystemTime::now());
+        caller.session.proxy.telemetry.note(Event::Request(Box::new(std::mem::take(&mut caller.record))));
+        drop(place);
+    });
+}

@@ -1,0 +1,86 @@
+//! The tool list: one page, sorted, and the same bytes from run to run, since a list that changes
+//! empties the model's prompt cache.
+
+use serde_json::{Value, json};
+
+use super::{Mode, Proxy, View, caller::Caller};
+use crate::{
+    results::tokens,
+    telemetry::{Event, TokenKind, Tokens},
+    wire::{Json, Object, Reply},
+};
+
+pub async fn tools(caller: &mut Caller) -> Reply {
+    let proxy = caller.session.proxy.clone();
+    let view = match proxy.options.mode {
+        Mode::Native => Some(proxy.settled().await),
+        Mode::Compact => None,
+    };
+    let list = tool_list(&proxy, view.as_deref());
+    caller.record.tokens = Tokens { kind: TokenKind::Catalog, upstream: 0, delivered: tokens::estimate(list.text()) };
+    // What the servers' own lists would have cost may not be known yet, and the host need not wait for it.
+    tokio::spawn(async move {
+        let view = proxy.settled().await;
+        let listed = view.catalog.listings.iter().flatten().flat_map(|listing| &listing.tools);
+        let upstream = listed.map(|definition| tokens::estimate(definition.text())).sum();
+        proxy.telemetry.note(Event::Tokens(Tokens { kind: TokenKind::Catalog, upstream, delivered: 0 }));
+    });
+    Ok(Object::default().with_json("tools", list).to_json())
+}
+
+fn tool_list(proxy: &Proxy, view: Option<&View>) -> Json {
+    let own = match proxy.options.mode {
+        Mode::Native => vec![read_result()],
+        Mode::Compact => vec![call_tool(), find_tool(), read_result()],
+    };
+    let own = own.iter().map(|tool| (tool["name"].as_str().unwrap_or_default(), Json::of(tool)));
+    let theirs =
+        view.iter().flat_map(|view| &view.catalog.tools).map(|tool| (tool.listed_name.as_str(), tool.listed()));
+    let mut tools: Vec<(&str, Json)> = own.chain(theirs).collect();
+    tools.sort_by_key(|&(name, _)| name);
+    Json::array(tools.iter().map(|(_, tool)| tool))
+}
+
+fn find_tool() -> Value {
+    json!({
+        "name": "find_tool",
+        "description": "Search all connected servers' tools. Gives the best matches with their input schemas, and more candidates; search a candidate's tool_ref for its schema.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {"query": {"type": "string", "description": "What you want to do, or a tool's name"}},
+            "required": ["query"],
+        },
+        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+    })
+}
+
+fn call_tool() -> Value {
+    json!({
+        "name": "call_tool",
+        "description": "Run a tool that find_tool gave.",
+        "inputSchema": {
+            "type": "object",
+            // Hosts close an object schema that does not say it is open.
+            "properties": {"tool_ref": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": true}},
+            "required": ["tool_ref"],
+        },
+        "annotations": {"readOnlyHint": false},
+    })
+}
+
+fn read_result() -> Value {
+    json!({
+        "name": "read_result",
+        "description": "Read a stored result, a page at a time.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "result_ref": {"type": "string"},
+                "cursor": {"type": "string", "description": "A next_cursor"},
+                "max_tokens": {"type": "integer"},
+            },
+            "required": ["result_ref"],
+        },
+        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+    })
+}

@@ -1,0 +1,186 @@
+//! What all sessions of one process share: the servers, their catalog, the store and the telemetry.
+
+use std::{
+    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+use tokio::time::Instant;
+
+use super::caller::ParkedCalls;
+use crate::{
+    catalog::Catalog,
+    config::Config,
+    guard::access,
+    log,
+    state::StateFolder,
+    store::Store,
+    supervisor::Supervisor,
+    telemetry::Telemetry,
+    upstream::{Audience, Status, Surroundings, Upstream},
+    work,
+};
+
+/// How long after launch a request that needs every catalog waits for those that are missing.
+const CATALOG_WAIT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Mode {
+    /// Every tool under its own name, and read_result.
+    Native,
+    /// Three tools: find_tool, call_tool and read_result.
+    #[default]
+    Compact,
+}
+
+/// What the command line chooses.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub mode: Mode,
+}
+
+/// A config and the servers that it names, in the same order.
+pub struct Setup {
+    pub config: Arc<Config>,
+    pub upstreams: Vec<Arc<Upstream>>,
+}
+
+/// A setup and its catalog at one moment. A call works from one view throughout.
+pub struct View {
+    pub config: Arc<Config>,
+    pub upstreams: Vec<Arc<Upstream>>,
+    pub catalog: Catalog,
+    generation: u64,
+}
+
+pub struct Proxy {
+    pub options: Options,
+    pub store: Store,
+    pub telemetry: Arc<Telemetry>,
+    pub surroundings: Arc<Surroundings>,
+    pub(super) supervisor: Supervisor,
+    pub(super) parked: ParkedCalls,
+    setup: ArcSwap<Setup>,
+    view: ArcSwapOption<View>,
+    building: tokio::sync::Mutex<()>,
+    launched: OnceLock<Instant>,
+}
+
+impl Proxy {
+    /// Starts the actors, and no server.
+    pub async fn start(config: Config, state: StateFolder, options: Options) -> Arc<Self> {
+        let supervisor = Supervisor::root().await;
+        let telemetry = Telemetry::start(state.clone());
+        let surroundings = Arc::new(Surroundings::new(state.clone(), telemetry.clone()));
+        let (upstream_supervisor, mut upstreams) = (supervisor.branch().await, Vec::new());
+        for server in &config.servers {
+            let limit = config.limits.max_output_bytes.bytes();
+            upstreams.push(Upstream::new(server.clone(), limit, surroundings.clone(), &upstream_supervisor).await);
+        }
+        Arc::new(Self {
+            options,
+            store: Store::start(&supervisor, state).await,
+            telemetry,
+            surroundings,
+            supervisor,
+            parked: ParkedCalls::default(),
+            setup: ArcSwap::from_pointee(Setup { config: Arc::new(config), upstreams }),
+            view: ArcSwapOption::empty(),
+            building: tokio::sync::Mutex::default(),
+            launched: OnceLock::new(),
+        })
+    }
+
+    pub fn setup(&self) -> Arc<Setup> {
+        self.setup.load_full()
+    }
+
+    /// Starts the servers that are eager or have no fresh catalog. This waits for the host's first
+    /// real request, since servers are told what that host can do, and hosts probe with processes
+    /// that they throw away. It returns false if that has already happened.
+    pub fn launch(self: &Arc<Self>, audience: impl FnOnce() -> Audience) -> bool {
+        if self.launched.get().is_some() || self.launched.set(Instant::now()).is_err() {
+            return false;
+        }
+        self.surroundings.audience.get_or_init(audience);
+        let proxy = self.clone();
+        tokio::spawn(async move {
+            proxy
+                .view()
+                .await
+                .upstreams
+                .iter()
+                .filter(|upstream| upstream.is_wanted_at_launch())
+                .for_each(|upstream| upstream.start());
+        });
+        true
+    }
+
+    /// Tells the person of each rule that matches no tool.
+    pub async fn report_idle_rules(&self) {
+        let view = self.settled().await;
+        // With a catalog missing, a rule that matches nothing may be meant for that server.
+        if view.catalog.listings.iter().all(Option::is_some) {
+            work::blocking(move || view.idle_rules().into_iter().for_each(log::warn)).await;
+        }
+    }
+
+    /// The current view. It is built anew, off this thread, only after a listing has changed.
+    pub async fn view(&self) -> Arc<View> {
+        let generation = || self.surroundings.listings_changed.load(Relaxed);
+        let current = || self.view.load_full().filter(|view| view.generation == generation());
+        if let Some(view) = current() {
+            return view;
+        }
+        let _turn = self.building.lock().await;
+        if let Some(view) = current() {
+            return view;
+        }
+        let (setup, generation) = (self.setup(), generation());
+        let view = work::blocking(move || {
+            let catalog =
+                Catalog::new(&setup.config, setup.upstreams.iter().map(|upstream| upstream.listing()).collect());
+            Arc::new(View { config: setup.config.clone(), upstreams: setup.upstreams.clone(), catalog, generation })
+        })
+        .await;
+        self.view.store(Some(view.clone()));
+        view
+    }
+
+    /// The view once every server has a catalog or is down, or once the wait for that is over.
+    pub async fn settled(&self) -> Arc<View> {
+        let deadline = self.launched.get().copied().unwrap_or_else(Instant::now) + CATALOG_WAIT;
+        self.view_when(deadline, View::is_complete).await
+    }
+
+    pub async fn view_when(&self, deadline: Instant, ready: impl Fn(&View) -> bool) -> Arc<View> {
+        let mut changes = self.surroundings.changes.subscribe();
+        loop {
+            let view = self.view().await;
+            if ready(&view) || tokio::time::timeout_at(deadline, changes.changed()).await.is_err() {
+                return view;
+            }
+        }
+    }
+
+    /// Stops every server and writes out what is still in memory.
+    pub async fn shut_down(&self) {
+        self.setup().upstreams.iter().for_each(|upstream| upstream.retire());
+        let telemetry = self.telemetry.clone();
+        work::blocking(move || telemetry.flush()).await;
+    }
+}
+
+impl View {
+    /// Whether no server's catalog is still to come.
+    pub fn is_complete(&self) -> bool {
+        let mut servers = self.upstreams.iter().zip(&self.catalog.listings);
+        servers.all(|(upstream, listing)| listing.is_some() || matches!(upstream.status(), Status::Down(_)))
+    }
+
+    pub fn idle_rules(&self) -> Vec<String> {
+        let idle = access::idle_rules(&self.config, &self.catalog.subjects());
+        idle.iter().map(|(key, rule)| format!("the rule `{rule}` in {key} matches no tool")).collect()
+    }
+}

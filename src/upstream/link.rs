@@ -1,0 +1,216 @@
+//! A conversation with a running server, whatever carries it: sending requests, and keeping track
+//! of who waits for what. `inbox.rs` is the receiving half.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use bytestring::ByteString;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, mpsc},
+    time::Instant,
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{Call, Failure, Origin, Question, Surroundings, Upstream, call::Signal};
+use crate::{
+    config::Period,
+    wire::{
+        Json, Message, OUTBOX_MESSAGES, Object, Reply, RpcError, code,
+        lifecycle::{self, Greeting},
+        revision::{self, Era},
+    },
+};
+
+/// How many of a call's notifications may wait for a slow host before later ones are dropped.
+const QUEUED_SIGNALS: usize = 4096;
+
+/// A message on its way to the server.
+pub struct Outgoing {
+    pub message: Message,
+}
+
+impl AsRef<Message> for Outgoing {
+    fn as_ref(&self) -> &Message {
+        &self.message
+    }
+}
+
+pub struct Link {
+    pub(super) server: ByteString,
+    pub(super) max_reply_bytes: usize,
+    pub(super) surroundings: Arc<Surroundings>,
+    pub(super) greeting: OnceLock<Greeting>,
+    pub(super) ledger: Mutex<Ledger>,
+    /// Fires when the server says that one of its lists has changed.
+    pub(super) lists_changed: Notify,
+    pub(super) outbox: mpsc::Sender<Outgoing>,
+    closed: CancellationToken,
+}
+
+/// Who waits for what.
+pub(super) struct Ledger {
+    next_id: u64,
+    pub waiting: HashMap<u64, Waiter>,
+    /// Calls that were given up, which the server may still be working on: their id, their party, and since when.
+    pub abandoned: Vec<(u64, u64, Instant)>,
+    /// The server's questions that have no answer yet, by their id.
+    pub asking: HashMap<Json, AbortOnDropHandle<()>>,
+    /// Questions that wait for a call to be asked through.
+    pub unclaimed: Vec<Question>,
+    /// When a question last ended. Silence counts from then.
+    pub answered: Instant,
+    pub last_call: Instant,
+    died_mid_call: bool,
+}
+
+pub(super) struct Waiter {
+    pub signals: mpsc::Sender<Signal>,
+    /// Whose call it is; `None` for slimguard's own requests.
+    pub party: Option<u64>,
+}
+
+impl Link {
+    pub(super) fn new(upstream: &Upstream) -> (Arc<Self>, mpsc::Receiver<Outgoing>) {
+        let ((outbox, outgoing), now) = (mpsc::channel(OUTBOX_MESSAGES), Instant::now());
+        let ledger = Ledger {
+            next_id: 1,
+            waiting: HashMap::default(),
+            abandoned: Vec::new(),
+            asking: HashMap::default(),
+            unclaimed: Vec::new(),
+            answered: now,
+            last_call: now,
+            died_mid_call: false,
+        };
+        let link = Self {
+            server: upstream.name().into(),
+            max_reply_bytes: upstream.max_reply_bytes,
+            surroundings: upstream.surroundings.clone(),
+            greeting: OnceLock::new(),
+            ledger: Mutex::new(ledger),
+            lists_changed: Notify::new(),
+            outbox,
+            closed: CancellationToken::new(),
+        };
+        (Arc::new(link), outgoing)
+    }
+
+    pub fn era(&self) -> Era {
+        self.greeting.get().map_or(Era::Handshake, |greeting| Era::of(&greeting.version))
+    }
+
+    /// One of the capabilities that the server declared.
+    pub fn capability(&self, name: &str) -> Option<Json> {
+        self.greeting.get()?.capabilities.get(name)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_cancelled()
+    }
+
+    pub(super) async fn closed(&self) {
+        self.closed.cancelled().await;
+    }
+
+    /// Fails every call that still waits. A call is never sent again.
+    pub(super) fn close(&self) {
+        self.closed.cancel();
+        let mut ledger = self.ledger.lock();
+        ledger.died_mid_call |= ledger.waiting.values().any(|waiter| waiter.party.is_some());
+        ledger.waiting.clear();
+        ledger.asking.clear();
+        ledger.unclaimed.clear();
+    }
+
+    pub(super) fn died_mid_call(&self) -> bool {
+        self.ledger.lock().died_mid_call
+    }
+
+    /// When its last call ended; `None` while one is under way.
+    pub(super) fn idle_since(&self) -> Option<Instant> {
+        let ledger = self.ledger.lock();
+        ledger.waiting.values().all(|waiter| waiter.party.is_none()).then_some(ledger.last_call)
+    }
+
+    /// Sends a request, once. `origin` says whose it is; without one it is slimguard's own.
+    pub async fn begin(
+        self: &Arc<Self>,
+        method: &'static str,
+        mut params: Object,
+        origin: Option<&Origin>,
+        silence: Duration,
+    ) -> Result<Call, Failure> {
+        let place = match self.outbox.try_reserve() {
+            Ok(place) => place,
+            Err(_) => {
+                let place = tokio::time::timeout(silence, self.outbox.reserve()).await;
+                place.map_err(|_| Failure::NotReading)?.map_err(|_| Failure::NotSent)?
+            }
+        };
+        if self.is_closed() {
+            return Err(Failure::NotSent);
+        }
+        let (signals, received) = mpsc::channel(QUEUED_SIGNALS);
+        let mut ledger = self.ledger.lock();
+        let id = ledger.next_id;
+        ledger.next_id += 1;
+        if origin.is_some() {
+            ledger.unclaimed.drain(..).for_each(|question| _ = signals.try_send(Signal::Question(Box::new(question))));
+        }
+        ledger.waiting.insert(id, Waiter { signals, party: origin.map(|origin| origin.party) });
+        drop(ledger);
+        self.address(&mut params, id, origin);
+        place.send(Outgoing {
+            message: Message::Request { id: Json::of(&id), method: ByteString::from_static(method), params },
+        });
+        Ok(Call::new(self.clone(), id, received, silence))
+    }
+
+    /// Fills in the `_meta` that this hop needs.
+    fn address(&self, params: &mut Object, id: u64, origin: Option<&Origin>) {
+        let Some(greeting) = self.greeting.get() else { return };
+        let mut meta = params.child("_meta");
+        revision::strip_client(&mut meta);
+        // Two clients may choose the same token, but no two requests have the same id.
+        if meta.get("progressToken").is_some() {
+            meta.set("progressToken", Json::of(&id));
+        }
+        if self.era() == Era::Stateless {
+            let client = origin.map_or(&self.surroundings.audience().client, |origin| &origin.client);
+            meta.set(revision::VERSION_KEY, Json::of(&greeting.version));
+            meta.set(revision::CLIENT_KEY, Json::of(&lifecycle::identity()));
+            meta.set(revision::CAPABILITIES_KEY, client.relayed_capabilities());
+        }
+        params.set_child("_meta", &meta);
+    }
+
+    /// Makes a request of slimguard's own and waits for its reply.
+    pub async fn request(
+        self: &Arc<Self>,
+        method: &'static str,
+        params: Object,
+        silence: Duration,
+    ) -> Result<Reply, Failure> {
+        self.begin(method, params, None, silence).await?.reply().await
+    }
+
+    /// Queues a message that needs no reply. It is dropped if the server has stopped reading.
+    pub fn post(&self, message: Message) {
+        let _ = self.outbox.try_send(Outgoing { message });
+    }
+
+    /// Carries one message of the opening exchange.
+    pub(super) async fn deliver(self: &Arc<Self>, message: Message) -> Option<Reply> {
+        let Message::Request { method, params, .. } = message else {
+            self.post(message);
+            return None;
+        };
+        let method = if method == "initialize" { "initialize" } else { "server/discover" };
+        let reply = async { self.begin(method, params, None, Period::OFF.0).await?.uncancellable().reply().await };
+        Some(reply.await.unwrap_or_else(|failure| Err(RpcError::new(code::INTERNAL_ERROR, failure))))
+    }
+}

@@ -1,0 +1,20 @@
+//! The proxy as its users meet it: the real binary, between a bare host and fixture servers. It is
+//! one test binary, with a module for each area, because every further one costs a link.
+
+#![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod commands;
+mod config;
+mod guards;
+mod metrics;
+mod modes;
+mod properties;
+mod results;
+mod shutdown;
+mod store;
+mod supervision;
+mod wire;

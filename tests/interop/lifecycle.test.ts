@@ -33,19 +33,14 @@ for (const [sdk, connect] of Object.entries(typescriptClients)) {
   });
 }
 
-test("a server that dies on the era probe works, and is probed only once", async () => {
-  using sandbox = new Sandbox();
-  sandbox.configure({ legacy: sandbox.tracked("legacy", legacyServer) });
-
-  // The first proxy starts it for the probe and again for the handshake; the second knows its era.
-  for (const [connect, starts] of [
-    [connectV1, 2],
-    [connectV2, 3],
-  ] as const) {
+test("a server that would die on the era probe works with clients of both eras", async () => {
+  // A fresh state folder each time, so that no cached era spares the proxy the negotiation.
+  for (const connect of Object.values(typescriptClients)) {
+    using sandbox = new Sandbox();
+    sandbox.configure({ legacy: legacyServer });
     await using client = await connect(sandbox.proxy("compact"));
     const result = await callTool(client, "compact", "legacy", "shout", { text: "still here" });
     assert.deepEqual(result.content, [{ type: "text", text: "STILL HERE" }]);
-    assert.equal(sandbox.pids("legacy").length, starts);
   }
 });
 

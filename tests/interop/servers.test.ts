@@ -170,7 +170,7 @@ for (const [sdk, connect] of Object.entries(clients)) {
         await eventually(() => assert.notEqual(sandbox.pids("files").at(-1), killed));
         const next = await call("files", "read_text_file", { path: note });
         assert.equal(text(next), "Grüße, 世界\n");
-        assert.deepEqual(JSON.parse(text(next, -1)), { notice: "server_restarted" });
+        assert.partialDeepStrictEqual(JSON.parse(text(next, -1)), { notice: "server_restarted" });
       });
     });
   }

@@ -1,7 +1,8 @@
 //! Measures the real binary against its targets, and exits 1 if it misses one.
 //!
 //! `cargo bench` runs every topic, and `cargo bench -- store` runs one. Memory and I/O figures come
-//! from `/proc`, so this needs Linux.
+//! from `/proc`, so this needs Linux. Only a release build counts: in a debug one, redb reads every
+//! page when it opens the file.
 
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "the figures are the output")]
 

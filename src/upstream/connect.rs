@@ -54,8 +54,8 @@ impl Connection {
             // A stateless server may only have been slow to start, so it gets a second, patient try.
             Era::Stateless => &[Era::Stateless, Era::Handshake, Era::Stateless],
         };
-        let mut refusal = None;
-        for (attempt, &era) in eras.iter().enumerate() {
+        let (mut refusal, mut attempt, mut was_probed) = (None, 0, eras[0] == Era::Stateless);
+        while let Some(&era) = eras.get(attempt) {
             let is_probe = attempt == 0 && era == Era::Stateless;
             match self.greet(upstream, era, is_probe).await {
                 Ok(Ok(greeting)) => {
@@ -63,10 +63,14 @@ impl Connection {
                     let listed = self.unless_ended(lists::first(upstream, &link, greeting, only_era)).await?;
                     return listed.map_err(|cause| self.outage(cause));
                 }
-                Ok(Err(cause)) if !is_probe => _ = refusal.get_or_insert(cause),
-                Ok(Err(_)) => {}
-                // Some old servers die of the probe. That is our doing, and no crash.
-                Err(_) if is_probe => *self = Self::open(upstream)?,
+                Ok(Err(cause)) => {
+                    refusal = refusal.or((!is_probe).then_some(cause));
+                    attempt += 1;
+                }
+                // Some old servers die of the probe, at once or at the next line. That is our doing, and no crash.
+                Err(_) if attempt <= 1 && std::mem::take(&mut was_probed) => {
+                    (*self, attempt) = (Self::open(upstream)?, 1)
+                }
                 Err(outage) if refusal.is_none() => return Err(outage),
                 Err(_) => break,
             }

@@ -77,9 +77,28 @@ pub fn refusal(server: &str, failure: Failure) -> Refusal {
         }
         Failure::Crashed => sent(Code::UpstreamCrashed, format!("{maybe}; the server is being restarted.")),
         Failure::Silent(_) => sent(Code::UpstreamTimeout, format!("{maybe}. The server's call_timeout sets the wait.")),
+        Failure::Broken(_) => sent(Code::UpstreamCrashed, format!("{maybe}.")),
+        Failure::LoginRequired => login_required(server),
+        Failure::Rejected { retry_after: None, .. } => {
+            Refusal::new(Code::UpstreamUnavailable, &message, "Try again later, or tell the user.")
+        }
+        Failure::Rejected { retry_after: Some(wait), .. } => {
+            Refusal::new(Code::RateLimited, &message, "Wait retry_after_s seconds, then call again.")
+                .with("retry_after_s", &wait.as_secs_f64())
+        }
         Failure::Unreadable(_) => sent(Code::UnsupportedFormat, format!("{maybe}.")),
         Failure::TooLarge(limit) => {
             sent(Code::OutputTooLarge, "Ask for less, or raise limits.max_output_bytes.".into()).with("limit", &limit)
         }
     }
+}
+
+pub fn login_required(server: &str) -> Refusal {
+    let command = format!("slimguard login {}", shell_words::quote(server));
+    Refusal::new(
+        Code::LoginRequired,
+        format!("The server {server} wants a login."),
+        format!("Ask the user to run `{command}`, then call again."),
+    )
+    .with("command", &command)
 }

@@ -128,6 +128,9 @@ async fn not_found(view: Arc<View>, name: &str) -> Refusal {
 }
 
 pub fn unavailable(upstream: &Upstream, outage: &Outage) -> Refusal {
+    if outage.needs_login {
+        return super::forward::login_required(upstream.name());
+    }
     let message = format!("The server {} is not available: {}.", upstream.name(), outage.cause);
     Refusal::new(
         Code::UpstreamUnavailable,

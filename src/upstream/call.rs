@@ -55,6 +55,14 @@ pub enum Failure {
     Unreadable(String),
     #[error("its reply is over the limit of {0} bytes")]
     TooLarge(usize),
+    /// A remote server turned the request away without acting on it.
+    #[error("{cause}")]
+    Rejected { cause: String, retry_after: Option<Duration> },
+    /// A remote server may have acted on the request, and its reply was lost.
+    #[error("{0}")]
+    Broken(String),
+    #[error("it wants a login")]
+    LoginRequired,
 }
 
 /// Kept small, since every call has a block of these.

@@ -75,6 +75,7 @@ pub struct Outage {
     pub cause: String,
     /// Its last lines on stderr, with secrets masked.
     pub stderr: Vec<String>,
+    pub needs_login: bool,
 }
 
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 //! revisions. Nothing here decides policy.
 
 pub mod escape;
+pub mod headers;
 mod json;
 pub mod lifecycle;
 pub mod lines;

@@ -130,3 +130,16 @@ pub struct FileIdentity(u64, u64);
 pub fn file_identity(path: &Path) -> Option<FileIdentity> {
     path.metadata().ok().map(|file| FileIdentity(file.dev(), file.ino()))
 }
+
+/// Raises the limit on open files, whose usual 1,024 would cap the HTTP calls under way.
+pub fn allow_many_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const WANTED: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < WANTED) {
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(maximum.map_or(WANTED, |maximum| maximum.min(WANTED))), maximum },
+        );
+    }
+}

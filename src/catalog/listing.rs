@@ -18,9 +18,22 @@ const KEPT_FOR: Duration = Duration::from_secs(60 * 24 * 3600);
 #[serde(default)]
 pub struct Listing {
     pub tools: Vec<Json>,
+    /// `None` while its other lists have not been read.
+    pub offers: Option<Offers>,
     pub instructions: Option<String>,
     /// Set when the server refused the other era, which then need not be tried again.
     pub only_era: Option<Era>,
+}
+
+/// What a server has besides tools.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offers {
+    /// A server may have resources and list none.
+    pub has_resources: bool,
+    pub resources: Vec<Json>,
+    pub templates: Vec<Json>,
+    pub prompts: Vec<Json>,
 }
 
 impl Listing {

@@ -2,6 +2,7 @@
 //! place whole, so reading one never blocks a call.
 
 mod index;
+mod library;
 mod listing;
 mod names;
 mod tool;
@@ -11,7 +12,8 @@ use std::sync::{Arc, OnceLock};
 use bytestring::ByteString;
 use foldhash::{HashMap, HashSet};
 
-pub use listing::Listing;
+pub use library::Library;
+pub use listing::{Listing, Offers};
 pub use names::OWN_TOOLS;
 pub use tool::Tool;
 

@@ -23,6 +23,7 @@ pub struct Tool {
     /// What a host calls it, when it is listed.
     pub listed_name: String,
     pub access: Access,
+    pub runs_as_task: bool,
     pub definition: Object,
     pub input_schema: Json,
     schema: OnceLock<Result<Schema, String>>,
@@ -40,6 +41,10 @@ impl Tool {
             listed_name: String::new(),
             access: access::decide(config, server_name, &name),
             input_schema: object_schema(definition.get("inputSchema")),
+            runs_as_task: definition
+                .child("execution")
+                .string("taskSupport")
+                .is_some_and(|support| support == "required"),
             name,
             definition,
             schema: OnceLock::new(),

@@ -1,5 +1,9 @@
 //! The hosts' own config files. This module does not know the proxy.
 
+mod host;
+
+pub use host::{Cut, Host};
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};

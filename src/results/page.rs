@@ -9,12 +9,29 @@ use crate::digest;
 #[derive(Clone, Copy, Debug)]
 pub struct PageSize {
     pub tokens: usize,
+    /// Counted as JSON spells the text.
     pub bytes: usize,
 }
 
 /// The part of a text that is still to be read. It holds no state, so it works in any process.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cursor(pub Range<usize>);
+
+impl PageSize {
+    /// The longest start of `text` that fits, and at least one character.
+    pub fn fit(self, text: &str) -> &str {
+        let (head, mut spelled) = (tokens::head(text, self.tokens), 0);
+        let over = head.bytes().position(|byte| {
+            spelled += match byte {
+                b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
+                ..b' ' => 6,
+                _ => 1,
+            };
+            spelled > self.bytes
+        });
+        &head[..head.floor_char_boundary(over.unwrap_or(head.len())).max(head.ceil_char_boundary(1))]
+    }
+}
 
 impl Cursor {
     /// The check digits tie it to one result, so a mistyped or borrowed cursor is refused rather
@@ -42,8 +59,7 @@ impl Cursor {
     /// and the cursor after it unless it is the last. `None` if the cursor points into a character.
     pub fn page<'a>(&self, offset: usize, window: &'a str, size: PageSize) -> Option<(&'a str, Option<Self>)> {
         let rest = window.get(self.0.start.checked_sub(offset)?..window.len().min(self.0.end - offset))?;
-        let fitting =
-            tokens::head(&rest[..rest.floor_char_boundary(size.bytes).max(rest.ceil_char_boundary(1))], size.tokens);
+        let fitting = size.fit(rest);
         let page = if fitting.len() < rest.len() { tokens::whole_lines(fitting) } else { fitting };
         let next = self.0.start + page.len();
         Some((page, (next < self.0.end && !page.is_empty()).then_some(Self(next..self.0.end))))

@@ -27,6 +27,7 @@ use crate::{
 };
 
 pub struct Incoming {
+    pub key: Option<Json>,
     pub message: Message,
     pub outbox: Outbox,
     pub place: OwnedSemaphorePermit,
@@ -59,7 +60,12 @@ impl Actor for SessionActor {
                 let (reply_to, outbox) = (id.clone(), incoming.outbox.clone());
                 // A restart would lose the requests behind this one in the mailbox.
                 let begun = catch_unwind(AssertUnwindSafe(|| {
-                    begin(session, id, method, params, incoming.outbox, incoming.place)
+                    begin(
+                        Route::new(session, id, incoming.key, incoming.outbox, &params),
+                        method,
+                        params,
+                        incoming.place,
+                    )
                 }));
                 if begun.is_err() {
                     let _ = outbox.try_send(Message::Response { id: reply_to, reply: Err(internal_error()) });
@@ -83,22 +89,16 @@ fn internal_error() -> RpcError {
     )
 }
 
-fn begin(
-    session: &Arc<Session>,
-    id: Json,
-    method: ByteString,
-    params: Object,
-    outbox: Outbox,
-    place: OwnedSemaphorePermit,
-) {
-    let began = Instant::now();
+fn begin(route: Route, method: ByteString, params: Object, place: OwnedSemaphorePermit) {
+    let (began, session) = (Instant::now(), route.session.clone());
     match &*method {
         // Done here and not in its task, so that a request right behind it already sees it.
-        "initialize" => session.client.store(Arc::new(Client::from_handshake(&params))),
+        "initialize" if !matches!(session.seat, super::Seat::Crowd) => {
+            session.client.store(Arc::new(Client::from_handshake(&params)))
+        }
         "tools/call" => fault::point("session"),
         _ => {}
     }
-    let route = Route::new(session, id, outbox, &params);
     let Some(route) = session.proxy.parked.resume(route, &method, &params) else { return };
     let (cancel, cancellable) = AbortHandle::new_pair();
     let mut caller = Caller::new(route, cancel, method, params.clone());

@@ -120,9 +120,16 @@ async fn call(
 
         let mut request = Object::default().with("name", &*tool.name).with_json("arguments", checked.raw);
         params.iter().for_each(|(key, value)| request.set(key, value.clone()));
-        let result = match forward::request(caller, upstream, &link, "tools/call", request).await {
+        let outcome = match tool.runs_as_task && link.capability("tasks").is_some() {
+            true => Box::pin(forward::as_task(caller, upstream, &link, request)).await,
+            false => forward::request(caller, upstream, &link, "tools/call", request).await,
+        };
+        let result = match outcome {
             // The server never saw it, so it goes to the server's next run, and is checked against that.
-            Err(Failure::NotSent) => continue,
+            Err(Failure::NotSent) => {
+                link.closed().await;
+                continue;
+            }
             Err(failure) => return Err(forward::refusal(upstream.name(), failure).into()),
             Ok(Err(error)) => return Err(Stop::Error(error)),
             Ok(Ok(result)) if revision::is_input_required(&result) => return Err(Stop::InputRequired(result)),

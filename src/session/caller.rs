@@ -13,13 +13,13 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::Session;
+use super::{Seat, Session, hears, next_number};
 use crate::{
     digest,
     telemetry::Record,
     upstream::{Origin, Question},
     wire::{
-        Json, Message, Object, Outbox, Reply, RpcError, code,
+        Json, LogLevel, Message, Object, Outbox, Reply, RpcError, code,
         revision::{self, Client, Era},
     },
 };
@@ -31,19 +31,27 @@ const STATE_PREFIX: &str = "slimguard:";
 
 /// One request's way back to its host.
 pub struct Route {
-    session: Arc<Session>,
+    pub session: Arc<Session>,
     id: Json,
+    /// What it is cancelled by.
+    key: Json,
     outbox: Outbox,
     meta: Object,
 }
 
 impl Route {
-    pub fn new(session: &Arc<Session>, id: Json, outbox: Outbox, params: &Object) -> Self {
-        Self { session: session.clone(), id, outbox, meta: params.child("_meta") }
+    pub fn new(session: &Arc<Session>, id: Json, key: Option<Json>, outbox: Outbox, params: &Object) -> Self {
+        Self {
+            session: session.clone(),
+            key: key.unwrap_or_else(|| id.clone()),
+            id,
+            outbox,
+            meta: params.child("_meta"),
+        }
     }
 
     fn register(self, cancel: &AbortHandle) -> Self {
-        self.session.running.lock().insert(self.id.clone(), cancel.clone());
+        self.session.running.lock().insert(self.key.clone(), cancel.clone());
         self
     }
 
@@ -54,7 +62,7 @@ impl Route {
 
 impl Drop for Route {
     fn drop(&mut self) {
-        self.session.running.lock().remove(&self.id);
+        self.session.running.lock().remove(&self.key);
     }
 }
 
@@ -92,7 +100,20 @@ impl Caller {
     }
 
     pub fn origin(&self) -> Origin {
-        Origin { party: 0, client: self.client.clone() }
+        let party = if matches!(self.session.seat, Seat::Crowd) { next_number() } else { self.session.party };
+        Origin { party, client: self.client.clone(), log_level: self.log_level() }
+    }
+
+    /// The id of the request that is now open.
+    pub fn id(&self) -> Json {
+        self.route.as_ref().map_or_else(Json::null, |route| route.id.clone())
+    }
+
+    fn log_level(&self) -> Option<LogLevel> {
+        match self.client.era() {
+            Era::Handshake => *self.session.log_level.lock(),
+            Era::Stateless => self.route.as_ref()?.meta.get(revision::LOG_LEVEL_KEY)?.decode(),
+        }
     }
 
     pub async fn reply(&mut self, reply: Reply) {
@@ -109,6 +130,12 @@ impl Caller {
     /// Sends a notification that belongs to this request.
     pub async fn notify(&self, method: &str, mut params: Object) {
         let Some(route) = &self.route else { return };
+        let level = self.log_level();
+        let is_unasked =
+            method == "notifications/elicitation/complete" || (method == "notifications/message" && level.is_none());
+        if !hears(method, &params, level) || (is_unasked && self.client.era() == Era::Stateless) {
+            return;
+        }
         if method == "notifications/progress" {
             let Some(token) = route.meta.get("progressToken") else { return };
             params.set("progressToken", token.clone());

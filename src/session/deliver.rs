@@ -70,7 +70,7 @@ pub async fn result(
     let measured = work::sized(size, move || Measured::new(raw)).await.ok_or_else(unreadable)?;
     (record.tokens.upstream, record.tokens.delivered) = (measured.tokens, measured.tokens);
     let fits = |size: usize| size + ENVELOPE_BYTES <= MAX_REPLY_BYTES;
-    if measured.tokens <= config.results.threshold_tokens.get() && fits(size) {
+    if !proxy.options.should_shorten(config, &measured.result, measured.tokens) && fits(size) {
         return Ok(measured.result);
     }
     let measured = Arc::new(measured);
@@ -122,7 +122,7 @@ async fn shorten(
     Ok((measured.result.clone().with_text_replaced(&header, Some(&outline)), stored.result_ref, cost))
 }
 
-fn too_large(result_ref: Option<String>) -> Refusal {
+pub fn too_large(result_ref: Option<String>) -> Refusal {
     let message = format!("The result is over the {MAX_REPLY_BYTES} bytes at which hosts disconnect.");
     let refusal =
         |hint| Refusal::new(Code::OutputTooLarge, &message, hint).after_sending().with("limit", &MAX_REPLY_BYTES);

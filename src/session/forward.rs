@@ -9,7 +9,10 @@ use super::caller::Caller;
 use crate::{
     guard::{Code, Refusal},
     upstream::{Event, Failure, Link, Upstream},
-    wire::{Object, Reply, revision},
+    wire::{
+        Json, Object, Reply,
+        revision::{self, Era},
+    },
 };
 
 /// A server that asks for input more often than this in one request is going round in circles.
@@ -48,6 +51,16 @@ async fn rounds(
                 Event::Question(question) => Box::pin(caller.relay(question)).await,
             }
         };
+        if let Err(error) = &reply
+            && caller.client.era() == Era::Stateless
+            && let Some(questions) = revision::questions_in(error)
+        {
+            // The server did nothing, and wants the request again once the person has been to its pages.
+            match Box::pin(caller.ask(questions)).await {
+                Ok(answers) if !answers.is_empty() && answers.iter().all(|(_, answer)| is_accepted(answer)) => continue,
+                _ => return Ok(reply),
+            }
+        }
         let mut asking = match &reply {
             Ok(result) if !caller.takes_input_required() && revision::is_input_required(result) => Object::open(result),
             _ => return Ok(reply),
@@ -65,6 +78,29 @@ async fn rounds(
         asking.take("requestState").into_iter().for_each(|state| params.set("requestState", state));
     }
     Err(Failure::Unreadable(format!("it asked for input {MOST_ROUNDS} times without finishing")))
+}
+
+/// Whether the person said yes to an elicitation.
+pub fn is_accepted(answer: &Json) -> bool {
+    answer.get("action").is_some_and(|action| action.literal() == Some("accept"))
+}
+
+/// Calls a tool that runs only as a task. Hosts are not offered tasks, so this waits for the task's result.
+pub async fn as_task(
+    caller: &mut Caller,
+    upstream: &Upstream,
+    link: &Arc<Link>,
+    params: Object,
+) -> Result<Reply, Failure> {
+    let reply = request(caller, upstream, link, "tools/call", params.with_json("task", Json::empty_object())).await?;
+    let Some(id) = reply.as_ref().ok().and_then(|result| result.get("task")?.get("taskId")) else { return Ok(reply) };
+    let task = Object::default().with_json("taskId", id);
+    let cancel = scopeguard::guard(task.clone(), |task| link.tell("tasks/cancel", task));
+    let outcome = request(caller, upstream, link, "tasks/result", task).await;
+    let reply =
+        outcome.map_err(|failure| if matches!(failure, Failure::NotSent) { Failure::Crashed } else { failure })?;
+    scopeguard::ScopeGuard::into_inner(cancel);
+    Ok(reply)
 }
 
 pub fn refusal(server: &str, failure: Failure) -> Refusal {

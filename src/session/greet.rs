@@ -1,8 +1,11 @@
 //! What the proxy says of itself when a host opens.
 
-use serde_json::json;
+use std::time::Duration;
 
-use super::{Mode, Proxy, caller::Caller};
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::{Mode, Proxy, View, caller::Caller};
 use crate::{
     log,
     wire::{Object, Reply, lifecycle},
@@ -10,10 +13,30 @@ use crate::{
 
 /// Claude Code cuts instructions at about 2 KB, and the names must leave room for the rest.
 const LONGEST_NAMES: usize = 1000;
+/// In Native mode the handshake carries the servers' own instructions, and waits this long for any that are not cached.
+const INSTRUCTIONS_WAIT: Duration = Duration::from_secs(1);
 
 pub async fn answer(caller: &Caller, params: Object) -> Reply {
-    let capabilities = json!({"tools": {}});
-    lifecycle::answer(&caller.record.method, params, capabilities, instructions(&caller.session.proxy)).await
+    let (proxy, method) = (&caller.session.proxy, &*caller.record.method);
+    // What the servers have may not be known yet, and can change; a list of none is still a true answer.
+    let capabilities = json!({
+        "tools": {"listChanged": true},
+        "resources": {"listChanged": true, "subscribe": true},
+        "prompts": {"listChanged": true},
+        "completions": {},
+        "logging": {},
+    });
+    let mut instructions = instructions(proxy);
+    if proxy.options.mode == Mode::Native && matches!(method, "initialize" | "server/discover") {
+        // A discovery starts no server, so it has nothing to wait for.
+        let patience = if method == "initialize" { INSTRUCTIONS_WAIT } else { Duration::ZERO };
+        let view = proxy.view_when(Instant::now() + patience, View::is_complete).await;
+        for (upstream, listing) in view.upstreams.iter().zip(&view.catalog.listings) {
+            let own = listing.as_ref().and_then(|listing| listing.instructions.as_deref());
+            instructions.extend(own.map(|own| format!("\n\n## {}\n{own}", upstream.name())));
+        }
+    }
+    lifecycle::answer(method, params, capabilities, instructions).await
 }
 
 /// Codex shows only the first line at first, so that line names the servers.

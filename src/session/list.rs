@@ -17,6 +17,7 @@ pub async fn tools(caller: &mut Caller) -> Reply {
         Mode::Compact => None,
     };
     let list = tool_list(&proxy, view.as_deref());
+    caller.session.shown.lock().note_tools(&list);
     caller.record.tokens = Tokens { kind: TokenKind::Catalog, upstream: 0, delivered: tokens::estimate(list.text()) };
     // What the servers' own lists would have cost may not be known yet, and the host need not wait for it.
     tokio::spawn(async move {
@@ -28,14 +29,17 @@ pub async fn tools(caller: &mut Caller) -> Reply {
     Ok(Object::default().with_json("tools", list).to_json())
 }
 
-fn tool_list(proxy: &Proxy, view: Option<&View>) -> Json {
+pub fn tool_list(proxy: &Proxy, view: Option<&View>) -> Json {
     let own = match proxy.options.mode {
         Mode::Native => vec![read_result()],
         Mode::Compact => vec![call_tool(), find_tool(), read_result()],
     };
     let own = own.iter().map(|tool| (tool["name"].as_str().unwrap_or_default(), Json::of(tool)));
-    let theirs =
-        view.iter().flat_map(|view| &view.catalog.tools).map(|tool| (tool.listed_name.as_str(), tool.listed()));
+    let theirs = view
+        .iter()
+        .filter(|_| proxy.options.mode == Mode::Native)
+        .flat_map(|view| &view.catalog.tools)
+        .map(|tool| (tool.listed_name.as_str(), tool.listed()));
     let mut tools: Vec<(&str, Json)> = own.chain(theirs).collect();
     tools.sort_by_key(|&(name, _)| name);
     Json::array(tools.iter().map(|(_, tool)| tool))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::{Proxy, Session};
+use super::{Proxy, Seat, Session};
 use crate::wire::{Json, Message, OUTBOX_MESSAGES, Object, Reply, RpcError, ToolResult, code, escape};
 
 pub struct LocalHost(Arc<Session>);
@@ -26,7 +26,7 @@ impl Answer {
 
 impl LocalHost {
     pub async fn connect(proxy: &Arc<Proxy>) -> Result<Self, RpcError> {
-        let host = Self(Session::start(proxy).await);
+        let host = Self(Session::start(proxy, Seat::Owner(None)).await);
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "slimguard-cli", "version": env!("CARGO_PKG_VERSION")}});
         host.request("initialize", Object::open(&Json::of(&hello))).await?;
         Ok(host)

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::caller::ParkedCalls;
 use crate::{
-    catalog::Catalog,
+    catalog::{Catalog, Library},
     config::Config,
     guard::access,
     log,
@@ -38,6 +38,7 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub mode: Mode,
+    pub host: Option<crate::hosts::Host>,
 }
 
 /// A config and the servers that it names, in the same order.
@@ -51,6 +52,7 @@ pub struct View {
     pub config: Arc<Config>,
     pub upstreams: Vec<Arc<Upstream>>,
     pub catalog: Catalog,
+    library: OnceLock<Library>,
     generation: u64,
 }
 
@@ -141,7 +143,13 @@ impl Proxy {
         let view = work::blocking(move || {
             let catalog =
                 Catalog::new(&setup.config, setup.upstreams.iter().map(|upstream| upstream.listing()).collect());
-            Arc::new(View { config: setup.config.clone(), upstreams: setup.upstreams.clone(), catalog, generation })
+            Arc::new(View {
+                config: setup.config.clone(),
+                upstreams: setup.upstreams.clone(),
+                catalog,
+                library: OnceLock::new(),
+                generation,
+            })
         })
         .await;
         self.view.store(Some(view.clone()));
@@ -173,6 +181,10 @@ impl Proxy {
 }
 
 impl View {
+    pub fn library(&self) -> &Library {
+        self.library.get_or_init(|| Library::new(&self.config, &self.catalog.listings))
+    }
+
     /// Whether no server's catalog is still to come.
     pub fn is_complete(&self) -> bool {
         let mut servers = self.upstreams.iter().zip(&self.catalog.listings);

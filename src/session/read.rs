@@ -11,11 +11,8 @@ use crate::{
         tokens,
     },
     store::{self, Entry},
-    wire::{MAX_REPLY_BYTES, Object, ToolResult},
+    wire::{Object, ToolResult},
 };
-
-/// A byte of text takes at most six in a frame, as `\u0000`.
-const LARGEST_PAGE_BYTES: usize = MAX_REPLY_BYTES / 7;
 
 pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult, Refusal> {
     let invalid = |message| {
@@ -30,12 +27,12 @@ pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult
     let cursor = cursor.filter(|cursor| !cursor.is_empty());
     let proxy = caller.session.proxy.clone();
     let config = proxy.setup().config.clone();
-    let most = config.results.page_tokens.get();
+    let most = proxy.options.page_size(&config);
     let wanted = arguments.get("max_tokens").map(|count| count.decode::<usize>().filter(|&count| count > 0));
     let wanted = wanted
         .map(|count| count.ok_or_else(|| invalid("max_tokens must be a whole number above zero.")))
         .transpose()?;
-    let size = PageSize { tokens: wanted.map_or(most, |wanted| wanted.min(most)), bytes: LARGEST_PAGE_BYTES };
+    let size = PageSize { tokens: wanted.map_or(most.tokens, |wanted| wanted.min(most.tokens)), ..most };
     let read = proxy.store.read(result_ref.trim(), move |entry| {
         let (name, about) = (&entry.record.result_ref, &entry.record.description);
         if !access::decide(&config, &about.server, &about.tool).is_allowed() {

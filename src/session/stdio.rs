@@ -7,9 +7,10 @@ use tokio::{
     sync::mpsc,
 };
 
-use super::{Proxy, Session};
+use super::{Proxy, Seat, Session};
 use crate::{
     guard::arguments,
+    upstream::Question,
     wire::{
         Json, Message, OUTBOX_MESSAGES, Outbox, RpcError, code,
         lines::{self, Line, LineReader},
@@ -26,8 +27,9 @@ pub async fn serve(
     input: impl AsyncRead + Unpin + Send + 'static,
     output: impl AsyncWrite + Unpin + Send + 'static,
 ) {
-    let session = Session::start(proxy).await;
-    let (outbox, queue) = mpsc::channel(OUTBOX_MESSAGES);
+    let ((outbox, queue), (asking, questions)) = (mpsc::channel(OUTBOX_MESSAGES), mpsc::channel(OUTBOX_MESSAGES));
+    let session = Session::start(proxy, Seat::Owner(Some(asking))).await;
+    tokio::spawn(speak_unasked(session.clone(), outbox.clone(), questions));
     // As tasks, these are woken without a turn of the runtime's outer loop.
     let mut writing = tokio::spawn(lines::write_all(queue, output));
     let mut reading = tokio::spawn(read(session.clone(), input, outbox));
@@ -40,6 +42,20 @@ pub async fn serve(
         _ = &mut writing => reading.abort(),
     }
     session.close();
+}
+
+/// Sends a host of the handshake era the servers' questions and notifications, once it is ready for them.
+async fn speak_unasked(session: Arc<Session>, outbox: Outbox, mut questions: mpsc::Receiver<Question>) {
+    let speaking = async {
+        session.opened.cancelled().await;
+        let relaying = async {
+            while let Some(question) = questions.recv().await {
+                session.relay(outbox.clone(), question);
+            }
+        };
+        tokio::join!(relaying, session.clone().keep_informed(outbox.clone()));
+    };
+    session.closing.run_until_cancelled(speaking).await;
 }
 
 async fn read(session: Arc<Session>, input: impl AsyncRead + Unpin, outbox: Outbox) {

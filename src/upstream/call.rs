@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::Link;
-use crate::wire::{Message, Object, Reply, revision::Client};
+use crate::wire::{LogLevel, Message, Object, Reply, revision::Client};
 
 /// After a broken line that bears the call's id, how long a sound reply may still come. Some
 /// servers log their replies to stdout before they send them.
@@ -21,6 +21,8 @@ pub struct Origin {
     /// Requests of one party may see each other's messages.
     pub party: u64,
     pub client: Arc<Client>,
+    /// From which level it wants log lines.
+    pub log_level: Option<LogLevel>,
 }
 
 /// A server's request to the client. Dropping it declines.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     log,
-    wire::{Json, Message, Object, RpcError, code, lines},
+    wire::{Json, Message, Object, RpcError, code, lines, revision::SUBSCRIPTION_KEY},
     work,
 };
 
@@ -109,15 +109,15 @@ impl Link {
         let mut ledger = self.ledger.lock();
         let call = match &*method {
             "notifications/progress" => params.get("progressToken").and_then(our_id),
-            "notifications/message" => ledger.owner(stream),
+            "notifications/resources/updated" => None,
             "notifications/cancelled" => return params.get("requestId").map_or((), |id| ledger.question_ended(id)),
-            "notifications/subscriptions/acknowledged" => return,
+            "notifications/subscriptions/acknowledged" => params.child("_meta").get(SUBSCRIPTION_KEY).and_then(our_id),
             _ if method.ends_with("/list_changed") => return self.lists_changed.notify_one(),
-            _ => None,
+            _ => ledger.owner(stream),
         };
         match call {
             Some(id) => _ = ledger.signal(id, Signal::Note(Box::new((method, params)))),
-            None if method == "notifications/progress" => {}
+            None if method == "notifications/progress" || method.ends_with("/acknowledged") => {}
             None => {
                 _ = self.surroundings.announcements.send(Announcement { server: self.server.clone(), method, params })
             }

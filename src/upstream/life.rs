@@ -58,7 +58,7 @@ async fn idle(upstream: &Upstream, link: &Link) {
     loop {
         let may_hold_state = upstream.used.load(Relaxed) || entry.start == Start::Eager;
         let limit = if may_hold_state { entry.idle_stop.0 } else { entry.idle_stop.0.min(UNUSED_STOP) };
-        match link.idle_since() {
+        match link.idle_since().filter(|_| upstream.watches.lock().is_empty()) {
             Some(since) if since + limit <= Instant::now() => return,
             Some(since) => tokio::time::sleep_until(since + limit).await,
             None => tokio::time::sleep(limit.max(BUSY_RECHECK)).await,

@@ -19,7 +19,7 @@ use super::{Call, Failure, Origin, Question, Surroundings, Upstream, call::Signa
 use crate::{
     config::Period,
     wire::{
-        Json, Message, OUTBOX_MESSAGES, Object, Reply, RpcError, code,
+        Json, LogLevel, Message, OUTBOX_MESSAGES, Object, Reply, RpcError, code,
         lifecycle::{self, Greeting},
         revision::{self, Era},
     },
@@ -65,12 +65,21 @@ pub(super) struct Ledger {
     pub answered: Instant,
     pub last_call: Instant,
     died_mid_call: bool,
+    /// The most verbose level that the server has been asked for.
+    log_level: Option<LogLevel>,
 }
 
 pub(super) struct Waiter {
     pub signals: mpsc::Sender<Signal>,
     /// Whose call it is; `None` for slimguard's own requests.
     pub party: Option<u64>,
+}
+
+impl Ledger {
+    fn new_id(&mut self) -> u64 {
+        self.next_id += 1;
+        self.next_id - 1
+    }
 }
 
 impl Link {
@@ -85,6 +94,7 @@ impl Link {
             answered: now,
             last_call: now,
             died_mid_call: false,
+            log_level: None,
         };
         let link = Self {
             server: upstream.name().into(),
@@ -112,7 +122,7 @@ impl Link {
         self.closed.is_cancelled()
     }
 
-    pub(super) async fn closed(&self) {
+    pub async fn closed(&self) {
         self.closed.cancelled().await;
     }
 
@@ -144,6 +154,8 @@ impl Link {
         origin: Option<&Origin>,
         silence: Duration,
     ) -> Result<Call, Failure> {
+        // A server of the handshake era logs by its own default unless a host has asked for a level.
+        origin.and_then(|origin| origin.log_level).into_iter().for_each(|level| self.log_from(level));
         let place = match self.outbox.try_reserve() {
             Ok(place) => place,
             Err(_) => {
@@ -156,8 +168,7 @@ impl Link {
         }
         let (signals, received) = mpsc::channel(QUEUED_SIGNALS);
         let mut ledger = self.ledger.lock();
-        let id = ledger.next_id;
-        ledger.next_id += 1;
+        let id = ledger.new_id();
         if origin.is_some() {
             ledger.unclaimed.drain(..).for_each(|question| _ = signals.try_send(Signal::Question(Box::new(question))));
         }
@@ -184,6 +195,10 @@ impl Link {
             meta.set(revision::VERSION_KEY, Json::of(&greeting.version));
             meta.set(revision::CLIENT_KEY, Json::of(&lifecycle::identity()));
             meta.set(revision::CAPABILITIES_KEY, client.relayed_capabilities());
+            // A host of the handshake era that has set no level gets whatever the server logs.
+            let level = origin
+                .and_then(|origin| origin.log_level.or((client.era() == Era::Handshake).then_some(LogLevel::Debug)));
+            level.into_iter().for_each(|level| meta.set(revision::LOG_LEVEL_KEY, Json::of(&level)));
         }
         params.set_child("_meta", &meta);
     }
@@ -201,6 +216,21 @@ impl Link {
     /// Queues a message that needs no reply. It is dropped if the server has stopped reading.
     pub fn post(&self, message: Message) {
         let _ = self.outbox.try_send(Outgoing { message });
+    }
+
+    /// Makes a request whose reply does not matter.
+    pub fn tell(&self, method: &'static str, params: Object) {
+        let id = self.ledger.lock().new_id();
+        self.post(Message::Request { id: Json::of(&id), method: ByteString::from_static(method), params });
+    }
+
+    /// Has a server of the handshake era log at least from `level`. Each session drops what it did not ask for.
+    pub fn log_from(&self, level: LogLevel) {
+        let is_news = self.ledger.lock().log_level.is_none_or(|current| level < current);
+        if is_news && self.era() == Era::Handshake && self.capability("logging").is_some() {
+            self.ledger.lock().log_level = Some(level);
+            self.tell("logging/setLevel", Object::default().with("level", &level));
+        }
     }
 
     /// Carries one message of the opening exchange.

@@ -2,11 +2,9 @@
 
 use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
 
-use serde_json::json;
-
 use super::{Link, Upstream};
 use crate::{
-    catalog::Listing,
+    catalog::{Listing, Offers},
     config::Period,
     log,
     wire::{Json, Object, code, lifecycle::Greeting, revision::Era},
@@ -17,6 +15,7 @@ use crate::{
 pub const MOST_ITEMS: usize = 50_000;
 /// Lets a burst of announcements cost one reading.
 const REFRESH_GAP: Duration = Duration::from_millis(100);
+const OFFERS_WAIT: Duration = Duration::from_millis(500);
 const LISTEN_AGAIN: Duration = Duration::from_secs(5);
 
 /// Completes the opening of a link with the server's tools.
@@ -29,8 +28,30 @@ pub async fn first(
     let instructions = greeting.instructions.clone();
     let _ = link.greeting.set(greeting);
     let tools = read(upstream, link, "tools/list", "tools").await?;
-    upstream.publish(Listing { tools, instructions, only_era }).await;
+    // A slow list of resources must not hold up calls, so it gets a moment now and the rest of its time later.
+    let offers = tokio::time::timeout(OFFERS_WAIT, read_offers(upstream, link)).await.ok();
+    if offers.is_none() {
+        link.lists_changed.notify_one();
+    }
+    upstream.publish(|old| Listing { tools, offers: offers.or(old.offers), instructions, only_era }).await;
     Ok(())
+}
+
+/// A list that cannot be read stays as it was, and costs the server nothing else.
+async fn read_offers(upstream: &Upstream, link: &Arc<Link>) -> Offers {
+    let old = upstream.listing().and_then(|listing| listing.offers.clone()).unwrap_or_default();
+    let list = async |capability, method, key, old| {
+        if link.capability(capability).is_none() {
+            return Vec::new();
+        }
+        read(upstream, link, method, key).await.unwrap_or_else(|cause| upstream.keeps(link, &cause, old))
+    };
+    let (resources, templates, prompts) = tokio::join!(
+        list("resources", "resources/list", "resources", old.resources),
+        list("resources", "resources/templates/list", "resourceTemplates", old.templates),
+        list("prompts", "prompts/list", "prompts", old.prompts),
+    );
+    Offers { has_resources: link.capability("resources").is_some(), resources, templates, prompts }
 }
 
 /// Reads the lists again whenever the server says that they have changed.
@@ -38,7 +59,7 @@ pub async fn follow(upstream: &Upstream, link: &Arc<Link>) -> Infallible {
     let refreshing = async {
         loop {
             link.lists_changed.notified().await;
-            upstream.refresh_tools(link).await;
+            tokio::join!(upstream.refresh_tools(link), upstream.refresh_offers(link));
             tokio::time::sleep(REFRESH_GAP).await;
         }
     };
@@ -48,9 +69,11 @@ pub async fn follow(upstream: &Upstream, link: &Arc<Link>) -> Infallible {
 /// A stateless server announces changes only on a subscription.
 async fn listen(link: &Arc<Link>) {
     let announces =
-        link.capability("tools").and_then(|tools| tools.get("listChanged")).is_some_and(|flag| flag.is_true());
-    while announces && link.era() == Era::Stateless {
-        let params = Object::default().with("notifications", &json!({"toolsListChanged": true}));
+        |list: &&str| link.capability(list).and_then(|list| list.get("listChanged")).is_some_and(|flag| flag.is_true());
+    let lists = ["tools", "resources", "prompts"].into_iter().filter(announces);
+    let wanted: Object = lists.map(|list| (format!("{list}ListChanged").into(), Json::of(&true))).collect();
+    while !wanted.is_empty() && link.era() == Era::Stateless {
+        let params = Object::default().with_json("notifications", wanted.to_json());
         if let Ok(Err(_)) = link.request("subscriptions/listen", params, Period::OFF.0).await {
             return;
         }
@@ -88,15 +111,27 @@ impl Upstream {
     /// Reads the tools again. If that fails, the last list stands.
     pub async fn refresh_tools(&self, link: &Arc<Link>) {
         match read(self, link, "tools/list", "tools").await {
-            Ok(tools) => {
-                self.publish(Listing { tools, ..self.listing().as_deref().cloned().unwrap_or_default() }).await
-            }
-            Err(_) if link.is_closed() => {}
-            Err(cause) => log::warn(format_args!("{} keeps its last list of tools: {cause}", self.name())),
+            Ok(tools) => self.publish(|old| Listing { tools, ..old }).await,
+            Err(cause) => self.keeps(link, &cause, ()),
         }
     }
 
-    async fn publish(&self, listing: Listing) {
+    /// Reads the resources, templates and prompts again.
+    pub async fn refresh_offers(&self, link: &Arc<Link>) {
+        let offers = Some(read_offers(self, link).await);
+        self.publish(|old| Listing { offers, ..old }).await;
+    }
+
+    fn keeps<T>(&self, link: &Link, cause: &str, old: T) -> T {
+        if !link.is_closed() {
+            log::warn(format_args!("{} keeps its last list: {cause}", self.name()));
+        }
+        old
+    }
+
+    async fn publish(&self, change: impl FnOnce(Listing) -> Listing) {
+        let _turn = self.publishing.lock().await;
+        let listing = change(self.listing().as_deref().cloned().unwrap_or_default());
         let changed = self.listing().is_none_or(|old| *old != listing);
         let is_stale = self.live.load().is_none() && !self.cached().as_ref().is_some_and(|(_, fresh)| *fresh);
         if !changed && !is_stale {

@@ -10,6 +10,7 @@ mod link;
 mod lists;
 mod process;
 mod restart;
+mod watching;
 
 use std::{
     sync::{
@@ -25,6 +26,7 @@ use tokio::sync::{broadcast, mpsc, watch};
 
 pub use call::{Call, Event, Failure, Origin, Question};
 pub use link::Link;
+pub use watching::Watch;
 
 use crate::{
     catalog::Listing,
@@ -94,6 +96,9 @@ pub struct Upstream {
     status: watch::Sender<Status>,
     cached: OnceLock<Option<(Arc<Listing>, bool)>>,
     live: ArcSwapOption<Listing>,
+    /// Held while a part of the listing is replaced.
+    publishing: tokio::sync::Mutex<()>,
+    watches: parking_lot::Mutex<watching::Watches>,
     /// Whether a call has succeeded since it last died.
     proven: AtomicBool,
     /// Whether it died between calls, which nobody has been told yet.
@@ -148,6 +153,8 @@ impl Upstream {
             status: watch::Sender::new(Status::Stopped),
             cached: OnceLock::new(),
             live: ArcSwapOption::empty(),
+            publishing: Default::default(),
+            watches: Default::default(),
             proven: AtomicBool::new(false),
             lost_state: AtomicBool::new(false),
             used: AtomicBool::new(false),
@@ -167,6 +174,12 @@ impl Upstream {
     /// What it offers: live if it has run, else from the cache. The first use reads the disk.
     pub fn listing(&self) -> Option<Arc<Listing>> {
         self.live.load_full().or_else(|| Some(self.cached().as_ref()?.0.clone()))
+    }
+
+    /// When it last had a call, if it has had one and still runs.
+    pub fn last_call(&self) -> Option<tokio::time::Instant> {
+        let Status::Ready(link) = self.status() else { return None };
+        self.used.load(Relaxed).then(|| link.ledger.lock().last_call)
     }
 
     /// Whether it should run now, without waiting for a call.

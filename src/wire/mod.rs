@@ -15,6 +15,7 @@ mod tool_result;
 pub use json::Json;
 pub use message::{Malformed, Message, Reply, RpcError, code};
 pub use object::Object;
+pub use revision::LogLevel;
 pub use tool_result::{Source, ToolResult};
 
 /// A queue of messages for one peer.

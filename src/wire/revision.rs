@@ -19,6 +19,20 @@ pub enum Era {
     Stateless,
 }
 
+/// From the most verbose to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
 /// A client as it describes itself.
 #[derive(Clone, Debug)]
 pub struct Client {
@@ -163,4 +177,15 @@ pub fn missing_capability(era: Era, needed: Json) -> RpcError {
 pub fn question_for_handshake(params: Object) -> Object {
     let lacks_id = params.get("url").is_some() && params.get("elicitationId").is_none();
     if lacks_id { params.with("elicitationId", &crate::digest::unguessable::<8>()) } else { params }
+}
+
+/// The questions in a 2025-11-25 server's "URL elicitation required" error, as a stateless host takes them.
+pub fn questions_in(error: &RpcError) -> Option<Object> {
+    let elicitations =
+        error.0.get("data").filter(|_| error.code() == Some(code::URL_ELICITATION_REQUIRED))?.get("elicitations")?;
+    let question =
+        |params: Json| Object::default().with("method", "elicitation/create").with_json("params", params).to_json();
+    let questions: Object =
+        elicitations.items().enumerate().map(|(nth, params)| (format!("url-{nth}").into(), question(params))).collect();
+    (!questions.is_empty()).then_some(questions)
 }

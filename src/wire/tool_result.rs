@@ -78,6 +78,13 @@ impl ToolResult {
         self.blocks.iter().filter_map(|block| block.text.as_ref()?.literal())
     }
 
+    /// The bytes that a host shows of it: either the text, as JSON, or `structuredContent`.
+    pub fn shown_bytes(&self) -> usize {
+        const BLOCK_BYTES: usize = 26;
+        let text = self.literals().map(|literal| literal.len() + BLOCK_BYTES).sum();
+        self.structured().map_or(0, |structured| structured.text().len()).max(text)
+    }
+
     /// The parts of the text. Joined by a newline, they are the text.
     pub fn sources(&self) -> Vec<Source<'_>> {
         let structure = self.structure_beyond_text().map(|value| Source::Verbatim(value.text()));

@@ -11,6 +11,7 @@ pub mod fault;
 pub mod guard;
 pub mod hosts;
 pub mod log;
+pub mod oauth;
 pub mod platform;
 pub mod results;
 pub mod search;

@@ -1,11 +1,29 @@
 //! Keeps heavy work off the one thread that carries every call.
 
-use std::panic::resume_unwind;
+use std::{panic::resume_unwind, sync::LazyLock, time::Duration};
+
+use tokio::task::JoinHandle;
+use tokio_util::task::TaskTracker;
 
 /// Work on fewer bytes than this ends sooner than a hop to another thread and back.
 pub const HEAVY: usize = 256 * 1024;
 /// After a job of this size, freed memory goes back to the system rather than waiting for reuse.
 const HUGE_BYTES: usize = 8 * 1024 * 1024;
+/// Hosts kill a server that takes two seconds to exit.
+const EXIT_WAIT: Duration = Duration::from_secs(1);
+
+static LASTING: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+
+/// Spawns a task that the process waits a moment for before it exits.
+pub fn spawn_lasting<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+    LASTING.spawn(task)
+}
+
+/// The wait that [`spawn_lasting`] promises.
+pub async fn finish() {
+    LASTING.close();
+    let _ = tokio::time::timeout(EXIT_WAIT, LASTING.wait()).await;
+}
 
 /// Runs `job` on a blocking thread. Its panic becomes the caller's.
 pub async fn blocking<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
@@ -32,7 +50,7 @@ pub async fn sized<T: Send + 'static>(bytes: usize, job: impl FnOnce() -> T + Se
 pub fn release_memory_soon() {
     tokio::spawn(async {
         for seconds in [1, 4] {
-            tokio::time::sleep(std::time::Duration::from_secs(seconds)).await;
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
             mimalloc::collect(true);
         }
     });

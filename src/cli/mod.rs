@@ -1,6 +1,7 @@
 //! The command line: one file a command, each of which parses, calls the library and prints.
 
 mod demo;
+mod login;
 mod output;
 mod results;
 mod sample;
@@ -39,6 +40,10 @@ enum Command {
     Start(start::Arguments),
     /// Show a search, a big result and a crash on a built-in sample server
     Demo,
+    /// Log in to a remote server with OAuth
+    Login(login::Arguments),
+    /// Delete the login to a remote server
+    Logout(login::Choice),
     /// List, read and delete stored results
     #[command(subcommand)]
     Results(results::Command),
@@ -102,6 +107,8 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Start(arguments) => run(start::run(arguments, state)),
         Command::Demo => run(demo::run()),
+        Command::Login(arguments) => run(login::login(arguments, state)),
+        Command::Logout(choice) => run(login::logout(choice, state)),
         Command::Results(command) => results::run(command, state),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
         Command::SampleServer => run(sample::run()),
@@ -120,6 +127,7 @@ pub fn main() -> ExitCode {
 fn run(command: impl Future<Output = Outcome>) -> Outcome {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(command);
+    runtime.block_on(crate::work::finish());
     // A thread may be stuck on a terminal, or on another process's lock.
     runtime.shutdown_background();
     outcome

@@ -2,6 +2,7 @@
 
 mod parse;
 pub mod pattern;
+mod remote;
 mod server;
 pub mod settings;
 mod units;
@@ -16,6 +17,7 @@ use std::{
 };
 
 pub use pattern::{Pattern, Subject};
+pub use remote::{OAuth, Remote, Transport};
 pub use server::{Program, Server, ServerEntry, Start, Target};
 pub use settings::Settings;
 pub use units::{Period, Rate, Size};

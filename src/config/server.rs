@@ -8,8 +8,8 @@ use std::{
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Period, variables::Variables};
-use crate::{digest, secrets};
+use super::{OAuth, Period, Remote, Transport, variables::Variables};
+use crate::{digest, oauth::Logins, secrets, state::StateFolder};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +24,12 @@ pub struct ServerEntry {
     pub cwd: Option<String>,
     /// Secret-looking variables to pass on all the same. Globs work.
     pub inherit_env: Vec<super::Pattern>,
+    /// Where a remote server is, instead of `command`.
+    pub url: Option<String>,
+    pub headers: IndexMap<String, String>,
+    #[serde(rename = "type")]
+    pub transport: Option<Transport>,
+    pub oauth: OAuth,
     pub disabled: bool,
     pub start: Start,
     pub startup_timeout: Period,
@@ -42,6 +48,10 @@ impl Default for ServerEntry {
             env_file: None,
             cwd: None,
             inherit_env: Vec::new(),
+            url: None,
+            headers: IndexMap::new(),
+            transport: None,
+            oauth: OAuth::default(),
             disabled: false,
             start: Start::Lazy,
             startup_timeout: Period::seconds(120),
@@ -71,6 +81,7 @@ pub struct Server {
 #[derive(Debug, PartialEq, Serialize)]
 pub enum Target {
     Program(Program),
+    Remote(Box<Remote>),
 }
 
 #[derive(PartialEq, Serialize)]
@@ -93,41 +104,55 @@ impl std::fmt::Debug for Program {
 impl ServerEntry {
     /// What is wrong with the entry whatever the environment.
     pub(super) fn check(&self) -> Result<(), &'static str> {
-        match &self.command {
-            Some(command) if !command.trim().is_empty() => Ok(()),
-            _ => Err("needs a `command`"),
+        let is_given = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.trim().is_empty());
+        match (is_given(&self.command), self.url.is_some(), self.transport) {
+            (true, true, _) => Err("has both a `command` and a `url`; keep one"),
+            (false, false, _) => Err("needs a `command` or a `url`"),
+            (true, _, Some(Transport::Http | Transport::Sse)) => Err("has a `type` that needs a `url`"),
+            (_, true, Some(Transport::Stdio)) => Err("has a `type` that needs a `command`"),
+            _ if self.oauth.client_secret.is_some() && self.oauth.client_id.is_none() => {
+                Err("has an `oauth.client_secret` without a `client_id`")
+            }
+            _ => Ok(()),
         }
     }
 
     /// Every text in which variables are filled in.
     pub(super) fn texts(&self) -> impl Iterator<Item = &String> {
-        [&self.command, &self.env_file, &self.cwd].into_iter().chain(self.env.values()).flatten().chain(&self.args)
+        let OAuth { client_id, client_secret, .. } = &self.oauth;
+        let single = [&self.command, &self.env_file, &self.cwd, &self.url, client_id, client_secret];
+        single.into_iter().chain(self.env.values()).flatten().chain(&self.args).chain(self.headers.values())
     }
 }
 
 impl Server {
     /// `handed_out` are the variables that the config gives to some server by name.
     pub(super) fn new(name: &str, entry: &ServerEntry, variables: &Variables, handed_out: &BTreeSet<&str>) -> Self {
-        Self {
-            name: name.to_owned(),
-            entry: entry.clone(),
-            target: program(entry, variables, handed_out).map(Target::Program),
-        }
+        Self { name: name.to_owned(), entry: entry.clone(), target: target(entry, variables, handed_out) }
     }
 
     /// A name for all that shapes the server's catalog.
-    pub fn catalog_key(&self) -> Option<String> {
-        Some(digest::short(serde_json::to_vec(self.target.as_ref().ok()?).ok()?, 32))
+    pub fn catalog_key(&self, state: &StateFolder) -> Option<String> {
+        Some(digest::short(serde_json::to_vec(&(self.target.as_ref().ok()?, self.login(state))).ok()?, 32))
+    }
+
+    /// A name for its current login, if it has one.
+    pub fn login(&self, state: &StateFolder) -> Option<String> {
+        let Ok(Target::Remote(remote)) = &self.target else { return None };
+        Logins::of(remote, state).current_id()
     }
 }
 
-fn program(entry: &ServerEntry, variables: &Variables, handed_out: &BTreeSet<&str>) -> Result<Program, String> {
+fn target(entry: &ServerEntry, variables: &Variables, handed_out: &BTreeSet<&str>) -> Result<Target, String> {
     let mut env = match &entry.env_file {
         Some(file) => read_env_file(&variables.path(file)?)?,
         None => IndexMap::new(),
     };
     let from_file = env.clone();
     let expand = |text: &String| variables.expand(text, &from_file);
+    if let Some(url) = &entry.url {
+        return Ok(Target::Remote(Box::new(Remote::new(url, entry, |text| variables.expand(text, &from_file))?)));
+    }
     for (name, value) in &entry.env {
         env.extend(value.as_ref().map(expand).transpose()?.map(|value| (name.clone(), value)));
     }
@@ -142,7 +167,7 @@ fn program(entry: &ServerEntry, variables: &Variables, handed_out: &BTreeSet<&st
         None => std::env::current_dir().unwrap_or_else(|_| "/".into()),
     };
     let command = super::variables::from_home(expand(entry.command.as_ref().ok_or("it has no command")?)?);
-    Ok(Program { command, args, folder, env, withheld: variables.withheld(entry, handed_out) })
+    Ok(Target::Program(Program { command, args, folder, env, withheld: variables.withheld(entry, handed_out) }))
 }
 
 fn read_env_file(path: &Path) -> Result<IndexMap<String, String>, String> {

@@ -6,16 +6,19 @@ pub use host::{Cut, Host};
 
 use std::path::{Path, PathBuf};
 
+use heck::ToSnakeCase;
 use serde_json::{Map, Value};
 
 /// Keys that slimguard's own config has too, with the same meaning.
-const SHARED_KEYS: [&str; 11] = [
+const SHARED_KEYS: [&str; 13] = [
     "command",
     "args",
     "env",
     "env_file",
     "cwd",
     "inherit_env",
+    "url",
+    "headers",
     "disabled",
     "start",
     "startup_timeout",
@@ -57,7 +60,15 @@ pub fn servers_in(document: &Value) -> Option<Found> {
                     let tools = value.as_array().into_iter().flatten().filter_map(Value::as_str);
                     found.deny.extend(tools.map(|tool| format!("{name}_{tool}")));
                 }
+                "serverUrl" => drop(ours.insert("url".into(), value.clone())),
+                "httpUrl" => ours.extend([("url".into(), value.clone()), ("type".into(), "http".into())]),
+                "url" if entry.get("httpUrl").is_some() => {}
+                // Any other type is found out from the entry and the server.
+                "type" if value == "sse" && entry.get("httpUrl").is_none() => {
+                    drop(ours.insert(key.clone(), value.clone()))
+                }
                 "type" => {}
+                "oauth" => drop(ours.insert(key.clone(), oauth(value))),
                 _ if SHARED_KEYS.contains(&key.as_str()) => drop(ours.insert(key.clone(), value.clone())),
                 _ => found.notes.push(format!("`{key}` of `{name}` is the host's own, and has no effect here")),
             }
@@ -65,6 +76,18 @@ pub fn servers_in(document: &Value) -> Option<Found> {
         found.entries.insert(name.clone(), ours.into());
     }
     Some(found)
+}
+
+/// The parts of a host's OAuth settings that slimguard has too, in its own spelling.
+fn oauth(settings: &Value) -> Value {
+    let settings = settings.as_object().into_iter().flatten().map(|(key, value)| (key.to_snake_case(), value));
+    (settings.filter_map(|(key, value)| match (key.as_str(), value) {
+        ("scopes" | "scope", Value::String(words)) => Some(("scopes".into(), words.split_whitespace().collect())),
+        ("client_id" | "client_secret" | "scopes" | "callback_port", _) => Some((key, value.clone())),
+        _ => None,
+    }))
+    .collect::<Map<_, _>>()
+    .into()
 }
 
 /// The project that a host's file in `folder` belongs to.

@@ -2,6 +2,7 @@
 //! actor never waits for the server.
 
 use std::{
+    convert::Infallible,
     panic::AssertUnwindSafe,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
@@ -21,6 +22,10 @@ use crate::{log, telemetry::Event};
 
 /// Calls to a server that is down cause a new try at most this often.
 const RETRY_GAP: Duration = Duration::from_secs(10);
+/// Trying a remote server costs little, and networks come back.
+const REMOTE_RETRY_GAP: Duration = Duration::from_secs(1);
+/// How often a server that waits for a login looks for one. A host may know none of its tools, and so never call.
+const LOGIN_POLL: Duration = Duration::from_secs(2);
 
 pub enum Command {
     Start,
@@ -40,6 +45,8 @@ pub struct State {
     ended: Instant,
     /// Whether the current run follows a crash.
     recovering: bool,
+    /// The login as it was when a run was last started without a wait.
+    login: Option<String>,
 }
 
 impl Actor for UpstreamActor {
@@ -49,7 +56,14 @@ impl Actor for UpstreamActor {
 
     async fn pre_start(&self, _: ActorRef<Command>, upstream: Arc<Upstream>) -> Result<State, ActorProcessingErr> {
         upstream.set_status(Status::Stopped);
-        Ok(State { upstream, policy: Policy::default(), run: None, ended: Instant::now(), recovering: false })
+        Ok(State {
+            upstream,
+            policy: Policy::default(),
+            run: None,
+            ended: Instant::now(),
+            recovering: false,
+            login: None,
+        })
     }
 
     async fn handle(
@@ -63,7 +77,12 @@ impl Actor for UpstreamActor {
             Command::Start => {}
             Command::RetrySoon(trying) => {
                 let waiting = state.run.as_ref().is_none_or(|(begins, _)| *begins > Instant::now());
-                if waiting && state.ended.elapsed() >= RETRY_GAP {
+                let has_new_login = state.login != state.upstream.login();
+                if waiting && (has_new_login || state.ended.elapsed() >= state.retry_gap()) {
+                    if has_new_login {
+                        // This try is likely to work, so calls wait for it.
+                        state.upstream.set_status(Status::Starting);
+                    }
                     state.run_after(Duration::ZERO, myself);
                     let _ = trying.send(());
                 }
@@ -74,12 +93,40 @@ impl Actor for UpstreamActor {
     }
 }
 
+impl Upstream {
+    fn login(&self) -> Option<String> {
+        self.server.login(&self.surroundings.state)
+    }
+
+    /// Asks for another try once the login is no longer `tried`.
+    async fn watch_login(&self, tried: Option<String>) -> Infallible {
+        while matches!(self.status(), Status::Down(outage) if outage.needs_login) {
+            tokio::time::sleep(LOGIN_POLL).await;
+            if self.login() != tried {
+                self.actor.send(Command::RetrySoon(oneshot::channel().0));
+            }
+        }
+        std::future::pending().await
+    }
+}
+
 impl State {
+    fn retry_gap(&self) -> Duration {
+        let usual = if self.upstream.server.entry.url.is_some() { REMOTE_RETRY_GAP } else { RETRY_GAP };
+        match self.upstream.status() {
+            Status::Down(outage) => outage.retry_after.unwrap_or(usual),
+            _ => usual,
+        }
+    }
+
     fn run_after(&mut self, delay: Duration, myself: ActorRef<Command>) {
-        let (upstream, recovering) = (self.upstream.clone(), self.recovering);
+        if delay.is_zero() {
+            self.login = self.upstream.login();
+        }
+        let (upstream, recovering, login) = (self.upstream.clone(), self.recovering, self.login.clone());
         let run = tokio::spawn(async move {
             if !delay.is_zero() {
-                tokio::time::sleep(delay).await;
+                let _ = tokio::time::timeout(delay, upstream.watch_login(login)).await;
             }
             if recovering {
                 upstream.surroundings.telemetry.note(Event::Restart { server: upstream.name().to_owned() });
@@ -103,6 +150,10 @@ impl State {
                 self.recovering = false;
                 return self.upstream.set_status(Status::Stopped);
             }
+            // Trying again at once would get the same answer.
+            Ending::Died(outage) | Ending::Failed(outage) if outage.needs_login || outage.retry_after.is_some() => {
+                (outage, false)
+            }
             Ending::Died(outage) => (outage, true),
             // A restart that hangs is not repeated while calls wait, since each would take as long.
             Ending::Hung(outage) => (outage, false),
@@ -118,11 +169,13 @@ impl State {
             }
             Next::Retry(delay) => {
                 if crashed {
-                    outage.cause = format!("it crashed {BUDGET} times in a minute; the last time, {}", outage.cause);
+                    let verb = if self.upstream.server.entry.url.is_some() { "failed" } else { "crashed" };
+                    outage.cause = format!("it {verb} {BUDGET} times in a minute; the last time, {}", outage.cause);
                 }
                 if !was_down {
                     log::warn(format_args!("{name} is down: {}", outage.cause));
                 }
+                let delay = outage.retry_after.map_or(delay, |wait| wait.max(delay));
                 self.upstream.set_status(Status::Down(Arc::new(outage)));
                 self.run_after(delay, myself);
             }

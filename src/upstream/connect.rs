@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Link, Outage, Upstream, lists, process::Process};
+use super::{Link, Outage, Upstream, lists, process::Process, remote::Remote};
 use crate::{
-    config::Target,
+    config::{Target, Transport},
     wire::{
         lifecycle::{self, Greeting},
         revision::Era,
@@ -17,7 +17,12 @@ const PROBE_WAIT: Duration = Duration::from_secs(1);
 /// Dropping it ends the server's processes and fails its calls.
 pub struct Connection {
     pub link: Arc<Link>,
-    process: Process,
+    carrier: Carrier,
+}
+
+enum Carrier {
+    Process(Box<Process>),
+    Remote(Remote),
 }
 
 impl Drop for Connection {
@@ -27,21 +32,29 @@ impl Drop for Connection {
 }
 
 impl Connection {
-    pub fn open(upstream: &Upstream) -> Result<Self, Outage> {
+    pub async fn open(upstream: &Arc<Upstream>) -> Result<Self, Outage> {
         let (link, outgoing) = Link::new(upstream);
-        match upstream.server.target.as_ref().map_err(Outage::new)? {
-            Target::Program(program) => Ok(Self { process: Process::spawn(program, &link, outgoing)?, link }),
-        }
+        let carrier = match upstream.server.target.as_ref().map_err(Outage::new)? {
+            Target::Program(program) => Carrier::Process(Box::new(Process::spawn(program, &link, outgoing)?)),
+            Target::Remote(remote) => Carrier::Remote(Remote::open(remote, upstream, &link, outgoing).await?),
+        };
+        Ok(Self { link, carrier })
     }
 
     /// Resolves when the server has gone, with the reason.
     pub async fn ended(&mut self) -> Outage {
-        let cause = self.process.ended(&self.link).await;
+        let cause = match &mut self.carrier {
+            Carrier::Process(process) => process.ended(&self.link).await,
+            Carrier::Remote(remote) => return remote.ended().await,
+        };
         self.outage(cause)
     }
 
     pub fn outage(&self, cause: String) -> Outage {
-        Outage { stderr: self.process.last_words(), ..Outage::new(cause) }
+        match &self.carrier {
+            Carrier::Process(process) => Outage { stderr: process.last_words(), ..Outage::new(cause) },
+            Carrier::Remote(_) => Outage::new(cause),
+        }
     }
 
     /// Greets the server and reads its tools.
@@ -49,18 +62,24 @@ impl Connection {
     /// The host's own era is tried first: a server that speaks both then behaves as it would without us.
     pub async fn introduce(&mut self, upstream: &Arc<Upstream>) -> Result<(), Outage> {
         let known = upstream.listing().and_then(|listing| listing.only_era);
+        let is_remote = matches!(self.carrier, Carrier::Remote(_));
         let eras: &[Era] = match known.unwrap_or(upstream.surroundings.audience().client.era()) {
+            _ if upstream.server.entry.transport == Some(Transport::Sse) => &[Era::Handshake],
+            Era::Stateless if is_remote => &[Era::Stateless, Era::Handshake],
             Era::Handshake => &[Era::Handshake, Era::Stateless],
             // A stateless server may only have been slow to start, so it gets a second, patient try.
             Era::Stateless => &[Era::Stateless, Era::Handshake, Era::Stateless],
         };
-        let (mut refusal, mut attempt, mut was_probed) = (None, 0, eras[0] == Era::Stateless);
+        let (mut refusal, mut attempt, mut was_probed) = (None, 0, eras[0] == Era::Stateless && !is_remote);
         while let Some(&era) = eras.get(attempt) {
             let is_probe = attempt == 0 && era == Era::Stateless;
-            match self.greet(upstream, era, is_probe).await {
+            match self.greet(upstream, era, is_probe && !is_remote).await {
                 Ok(Ok(greeting)) => {
                     let (link, only_era) = (self.link.clone(), if attempt > 0 { Some(era) } else { known });
                     let listed = self.unless_ended(lists::first(upstream, &link, greeting, only_era)).await?;
+                    if let Carrier::Remote(remote) = &self.carrier {
+                        remote.mark_open();
+                    }
                     return listed.map_err(|cause| self.outage(cause));
                 }
                 Ok(Err(cause)) => {
@@ -69,7 +88,7 @@ impl Connection {
                 }
                 // Some old servers die of the probe, at once or at the next line. That is our doing, and no crash.
                 Err(_) if attempt <= 1 && std::mem::take(&mut was_probed) => {
-                    (*self, attempt) = (Self::open(upstream)?, 1)
+                    (*self, attempt) = (Self::open(upstream).await?, 1)
                 }
                 Err(outage) if refusal.is_none() => return Err(outage),
                 Err(_) => break,

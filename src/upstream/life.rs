@@ -24,7 +24,7 @@ pub enum Ending {
 }
 
 pub async fn run(upstream: &Arc<Upstream>) -> Ending {
-    let mut connection = match Connection::open(upstream) {
+    let mut connection = match Connection::open(upstream).await {
         Ok(connection) => connection,
         Err(outage) => return Ending::Failed(outage),
     };

@@ -102,9 +102,11 @@ async fn read(upstream: &Upstream, link: &Arc<Link>, method: &'static str, key: 
         match page.get("nextCursor").filter(|cursor| cursor.literal() != Some("") && cursors.insert((*cursor).clone()))
         {
             Some(cursor) => params = Object::default().with_json("cursor", cursor.clone()),
-            None => return Ok(items),
+            None => break,
         }
     }
+    super::remote::drop_uncallable(upstream, link, &mut items);
+    Ok(items)
 }
 
 impl Upstream {
@@ -137,7 +139,8 @@ impl Upstream {
         if !changed && !is_stale {
             return;
         }
-        let (listing, state, key) = (Arc::new(listing), self.surroundings.state.clone(), self.server.catalog_key());
+        let (listing, state, key) =
+            (Arc::new(listing), self.surroundings.state.clone(), self.server.catalog_key(&self.surroundings.state));
         let saved = listing.clone();
         // Saved before it is used, so that whoever has seen this list finds it cached.
         if let Some(Err(error)) = work::blocking(move || key.map(|key| saved.cache(&state, &key))).await {

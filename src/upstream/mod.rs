@@ -9,6 +9,7 @@ mod life;
 mod link;
 mod lists;
 mod process;
+mod remote;
 mod restart;
 mod watching;
 
@@ -78,6 +79,8 @@ pub struct Outage {
     /// Its last lines on stderr, with secrets masked.
     pub stderr: Vec<String>,
     pub needs_login: bool,
+    /// How long it has asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Clone)]
@@ -247,7 +250,8 @@ impl Upstream {
 
     fn cached(&self) -> &Option<(Arc<Listing>, bool)> {
         self.cached.get_or_init(|| {
-            let (listing, fresh) = Listing::cached(&self.surroundings.state, &self.server.catalog_key()?)?;
+            let (listing, fresh) =
+                Listing::cached(&self.surroundings.state, &self.server.catalog_key(&self.surroundings.state)?)?;
             Some((Arc::new(listing), fresh))
         })
     }

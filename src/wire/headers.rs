@@ -10,7 +10,7 @@ use super::{Json, Object};
 
 pub const VERSION: &str = "mcp-protocol-version";
 pub const SESSION: &str = "mcp-session-id";
-const MARK: &str = "x-mcp-header";
+pub const MARK: &str = "x-mcp-header";
 const DEEPEST: usize = 32;
 
 /// A property of a tool's schema whose value is mirrored.

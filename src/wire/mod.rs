@@ -11,6 +11,7 @@ mod message;
 mod object;
 pub mod revision;
 mod tool_result;
+pub mod web;
 
 pub use json::Json;
 pub use message::{Malformed, Message, Reply, RpcError, code};

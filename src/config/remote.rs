@@ -28,6 +28,8 @@ pub struct OAuth {
     /// For an authorization server that does not register clients by itself.
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
+    /// A client metadata document that you host, for an authorization server that takes those.
+    pub client_metadata_url: Option<String>,
     /// By default, those that the server asks for.
     pub scopes: Vec<String>,
     /// Where the browser comes back to. By default, any free port.

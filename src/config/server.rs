@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{OAuth, Period, Remote, Transport, variables::Variables};
-use crate::{digest, oauth::Logins, secrets, state::StateFolder};
+use crate::{digest, secrets};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -132,14 +132,8 @@ impl Server {
     }
 
     /// A name for all that shapes the server's catalog.
-    pub fn catalog_key(&self, state: &StateFolder) -> Option<String> {
-        Some(digest::short(serde_json::to_vec(&(self.target.as_ref().ok()?, self.login(state))).ok()?, 32))
-    }
-
-    /// A name for its current login, if it has one.
-    pub fn login(&self, state: &StateFolder) -> Option<String> {
-        let Ok(Target::Remote(remote)) = &self.target else { return None };
-        Logins::of(remote, state).current_id()
+    pub fn catalog_key(&self, login: Option<String>) -> Option<String> {
+        Some(digest::short(serde_json::to_vec(&(self.target.as_ref().ok()?, login)).ok()?, 32))
     }
 }
 

@@ -83,7 +83,9 @@ fn oauth(settings: &Value) -> Value {
     let settings = settings.as_object().into_iter().flatten().map(|(key, value)| (key.to_snake_case(), value));
     (settings.filter_map(|(key, value)| match (key.as_str(), value) {
         ("scopes" | "scope", Value::String(words)) => Some(("scopes".into(), words.split_whitespace().collect())),
-        ("client_id" | "client_secret" | "scopes" | "callback_port", _) => Some((key, value.clone())),
+        ("client_id" | "client_secret" | "client_metadata_url" | "scopes" | "callback_port", _) => {
+            Some((key, value.clone()))
+        }
         _ => None,
     }))
     .collect::<Map<_, _>>()

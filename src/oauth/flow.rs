@@ -37,7 +37,9 @@ impl Flow {
         let scopes = scopes(&logins, &manager, &metadata).await;
         let scopes: Vec<&str> = scopes.iter().map(String::as_str).collect();
         let configured = &logins.remote.oauth;
-        let client = match &configured.client_id {
+        let takes_documents = metadata.additional_fields.get("client_id_metadata_document_supported");
+        let document = configured.client_metadata_url.as_ref().filter(|_| takes_documents == Some(&true.into()));
+        let client = match configured.client_id.as_ref().or(document) {
             Some(id) => {
                 let mut client = OAuthClientConfig::new(id, redirect_uri);
                 client.client_secret.clone_from(&configured.client_secret);

@@ -18,7 +18,7 @@ use super::{
     life::{self, Ending},
     restart::{BUDGET, Next, Policy},
 };
-use crate::{log, telemetry::Event};
+use crate::{config::Target, log, oauth::Logins, telemetry::Event};
 
 /// Calls to a server that is down cause a new try at most this often.
 const RETRY_GAP: Duration = Duration::from_secs(10);
@@ -94,8 +94,10 @@ impl Actor for UpstreamActor {
 }
 
 impl Upstream {
-    fn login(&self) -> Option<String> {
-        self.server.login(&self.surroundings.state)
+    /// A name for its current login, if it has one.
+    pub(super) fn login(&self) -> Option<String> {
+        let Ok(Target::Remote(remote)) = &self.server.target else { return None };
+        Logins::of(remote, &self.surroundings.state).current_id()
     }
 
     /// Asks for another try once the login is no longer `tried`.

@@ -50,6 +50,14 @@ impl Connection {
         self.outage(cause)
     }
 
+    /// Whether the server's state ends with this connection.
+    pub fn holds_state(&self) -> bool {
+        match &self.carrier {
+            Carrier::Process(_) => true,
+            Carrier::Remote(remote) => remote.has_session(),
+        }
+    }
+
     pub fn outage(&self, cause: String) -> Outage {
         match &self.carrier {
             Carrier::Process(process) => Outage { stderr: process.last_words(), ..Outage::new(cause) },

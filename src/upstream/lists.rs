@@ -140,7 +140,7 @@ impl Upstream {
             return;
         }
         let (listing, state, key) =
-            (Arc::new(listing), self.surroundings.state.clone(), self.server.catalog_key(&self.surroundings.state));
+            (Arc::new(listing), self.surroundings.state.clone(), self.server.catalog_key(self.login()));
         let saved = listing.clone();
         // Saved before it is used, so that whoever has seen this list finds it cached.
         if let Some(Err(error)) = work::blocking(move || key.map(|key| saved.cache(&state, &key))).await {

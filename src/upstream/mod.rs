@@ -250,8 +250,7 @@ impl Upstream {
 
     fn cached(&self) -> &Option<(Arc<Listing>, bool)> {
         self.cached.get_or_init(|| {
-            let (listing, fresh) =
-                Listing::cached(&self.surroundings.state, &self.server.catalog_key(&self.surroundings.state)?)?;
+            let (listing, fresh) = Listing::cached(&self.surroundings.state, &self.server.catalog_key(self.login())?)?;
             Some((Arc::new(listing), fresh))
         })
     }

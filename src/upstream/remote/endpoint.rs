@@ -122,7 +122,8 @@ impl Endpoint {
         }
         if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
             let wait = text(&response, header::RETRY_AFTER).and_then(retry_after);
-            *self.hold.lock() = wait.map(|wait| (Instant::now() + wait, status));
+            let mut hold = self.hold.lock();
+            *hold = wait.map(|wait| (Instant::now() + wait, status)).max(*hold);
             return rejected(cause, wait);
         }
         if status.is_redirection() {

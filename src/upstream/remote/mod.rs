@@ -89,6 +89,10 @@ impl Remote {
         self.0.is_open.store(true, Relaxed);
     }
 
+    pub fn has_session(&self) -> bool {
+        self.0.has_session()
+    }
+
     /// Resolves when the link has closed, and says why. Cancel-safe.
     pub async fn ended(&self) -> Outage {
         self.0.link.closed().await;
@@ -237,6 +241,10 @@ impl Conversation {
             None => return false,
         }
         true
+    }
+
+    fn has_session(&self) -> bool {
+        self.session.get().is_some() || self.old_endpoint.get().is_some()
     }
 
     fn end(&self, outage: Outage) {

@@ -58,7 +58,7 @@ impl Conversation {
             let encoded = |(name, value): (_, String)| Some((name, headers::encode(&value).parse().ok()?));
             request = request.headers(mirrored.chain(version).filter_map(encoded).collect());
         }
-        let has_session = self.session.get().is_some() || self.old_endpoint.get().is_some();
+        let has_session = self.has_session();
         match self.endpoint.send(request.body(message.to_string())).await {
             Err(Trouble::Refused(refusal)) if has_session && refusal.ends_session() => {
                 Err(Trouble::Lost(format!("its session is gone: {}", refusal.cause())))

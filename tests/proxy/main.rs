@@ -12,6 +12,7 @@ mod config;
 mod guards;
 mod metrics;
 mod modes;
+mod oauth;
 mod properties;
 mod results;
 mod shutdown;

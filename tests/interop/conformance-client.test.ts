@@ -4,15 +4,14 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
 import { required } from "./support/conformance.ts";
-import { nodeProgram } from "./support/programs.ts";
 
 for (const revision of ["2025-11-25", "2026-07-28"]) {
   for (const scenario of required("client", revision)) {
     test(`${revision}: ${scenario}`, () => {
       const flags = ["--scenario", scenario, "--spec-version", revision];
       const client = ["--command", "node conformance-client.ts"];
-      const { command, args } = nodeProgram("conformance", "client", ...client, ...flags);
-      const run = spawnSync(command, args, { cwd: import.meta.dirname, encoding: "utf8" });
+      const args = ["node_modules/.bin/conformance", "client", ...client, ...flags];
+      const run = spawnSync(process.execPath, args, { cwd: import.meta.dirname, encoding: "utf8" });
       const report = run.stdout + run.stderr;
       if (scenario === "http-custom-headers") {
         // One check sends null for a boolean, which the proxy refuses as against the tool's schema.

@@ -11,7 +11,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Era, Host, eventually};
+use super::{Era, Host, Listening, eventually};
 
 pub const SLIMGUARD: &str = env!("CARGO_BIN_EXE_slimguard");
 pub const FIXTURE: &str = env!("CARGO_BIN_EXE_fixture-server");
@@ -110,6 +110,18 @@ impl Home {
         Host::open(&mut self.command(&["start", "--mode", mode]), era)
     }
 
+    /// A proxy that serves HTTP on a free port.
+    pub fn serve(&self, flags: &[&str]) -> Listening {
+        let mut proxy = Listening::start(self.command(&["start", "--http", "127.0.0.1:0"]).args(flags));
+        proxy.token = fs::read_to_string(self.path("state/http-token")).ok().map(|token| token.trim().into());
+        proxy
+    }
+
+    /// A running fixture server whose journal goes by `name`. `flags` has `--http` or `--sse`.
+    pub fn remote(&self, name: &str, flags: &[&str]) -> Listening {
+        Listening::start(self.program(FIXTURE).arg("--journal").arg(self.path(&format!("{name}.journal"))).args(flags))
+    }
+
     pub fn stored_refs(&self, filters: &[&str]) -> Vec<String> {
         let rows = self.run(&[&["results", "ls", "--json"], filters].concat()).json();
         rows.as_array().unwrap().iter().map(|row| row["result_ref"].as_str().unwrap().into()).collect()
@@ -126,9 +138,13 @@ impl Home {
         self.journal(server).iter().filter_map(|entry| Some(entry["started"].as_u64()? as u32)).collect()
     }
 
+    /// The messages with this method that reached a server.
+    pub fn received(&self, server: &str, method: &str) -> Vec<Value> {
+        self.journal(server).into_iter().filter(|entry| entry["method"] == method).collect()
+    }
+
     pub fn calls(&self, server: &str, tool: &str) -> usize {
-        let is_call = |entry: &&Value| entry["method"] == "tools/call" && entry["params"]["name"] == tool;
-        self.journal(server).iter().filter(is_call).count()
+        self.received(server, "tools/call").iter().filter(|call| call["params"]["name"] == tool).count()
     }
 }
 

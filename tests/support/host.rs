@@ -1,4 +1,4 @@
-//! A bare MCP host of either era, over stdio. Payloads are anything that displays as JSON, so a
+//! A bare MCP host of either era, over stdio or HTTP. Payloads are anything that displays as JSON, so a
 //! test can send exact bytes as easily as a `json!` value.
 
 use std::{
@@ -6,14 +6,17 @@ use std::{
     fs,
     io::{BufRead, BufReader, Write},
     process::{Child, Command, ExitStatus, Stdio},
-    sync::mpsc::{self, Receiver},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver},
+    },
     thread,
 };
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::{PATIENCE, Reply, eventually};
+use super::{Listening, PATIENCE, Reply, eventually, http::Session};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Era {
@@ -21,11 +24,16 @@ pub enum Era {
     Stateless,
 }
 
+enum Link {
+    Stdio { child: Child, stderr: NamedTempFile },
+    Http(Arc<Session>),
+}
+
 pub struct Host {
-    child: Child,
-    era: Era,
+    link: Link,
+    pub era: Era,
+    capabilities: Value,
     lines: Receiver<Vec<u8>>,
-    stderr: NamedTempFile,
     last_id: u64,
     /// The result of `initialize` or `server/discover`.
     pub greeting: Value,
@@ -45,26 +53,49 @@ impl Host {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
         let (stdout, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), mpsc::channel());
         thread::spawn(move || stdout.split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Self { child, era, lines, stderr, last_id: 0, greeting: Value::Null, unclaimed: Vec::new() }
+        Self::new(Link::Stdio { child, stderr }, era, lines)
+    }
+
+    /// A host for this server, which has sent it nothing yet.
+    pub fn over_http(server: &Listening, era: Era) -> Self {
+        let (sender, lines) = mpsc::channel();
+        Self::new(Link::Http(Session::new(server, era, sender)), era, lines)
+    }
+
+    fn new(link: Link, era: Era, lines: Receiver<Vec<u8>>) -> Self {
+        Self { link, era, capabilities: json!({}), lines, last_id: 0, greeting: Value::Null, unclaimed: Vec::new() }
     }
 
     /// Launches the command and opens the conversation.
     pub fn open(command: &mut Command, era: Era) -> Self {
-        let mut host = Self::launch(command, era);
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": identity()});
-        let greeting = match era {
-            Era::Handshake => host.request("initialize", hello),
-            Era::Stateless => host.request("server/discover", "{}"),
+        Self::launch(command, era).greet(json!({}))
+    }
+
+    /// Opens the conversation as a host with these capabilities.
+    pub fn greet(mut self, capabilities: Value) -> Self {
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": identity()});
+        self.capabilities = capabilities;
+        let greeting = match self.era {
+            Era::Handshake => self.request("initialize", hello),
+            Era::Stateless => self.request("server/discover", "{}"),
         };
-        host.greeting = greeting.result().clone();
-        if era == Era::Handshake {
-            host.notify("notifications/initialized", json!({}));
+        self.greeting = greeting.result().clone();
+        if self.era == Era::Handshake {
+            self.notify("notifications/initialized", json!({}));
+            if let Link::Http(session) = &self.link {
+                session.open_news();
+            }
         }
-        host
+        self
     }
 
     pub fn write_line(&mut self, line: impl AsRef<[u8]>) {
-        self.child.stdin.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
+        match &mut self.link {
+            Link::Stdio { child, .. } => {
+                child.stdin.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap()
+            }
+            Link::Http(session) => session.post(line.as_ref()),
+        }
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -76,7 +107,7 @@ impl Host {
         if self.era == Era::Stateless {
             meta["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
             meta["io.modelcontextprotocol/clientInfo"] = identity();
-            meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            meta["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
         }
         let mut params = params.to_string();
         if !meta.is_null() {
@@ -111,6 +142,50 @@ impl Host {
     pub fn request(&mut self, method: &str, params: impl Display) -> Reply {
         let id = self.send(method, params, Value::Null);
         self.reply(id)
+    }
+
+    /// Makes a request, and answers each question that it raises in the way of this host's era.
+    #[track_caller]
+    pub fn converse(&mut self, method: &str, mut params: Value, mut answer: impl FnMut(&Value) -> Value) -> Reply {
+        let mut id = self.send(method, &params, Value::Null);
+        loop {
+            let message = self
+                .receive(|message| message["id"] == id || message["method"].is_string() && !message["id"].is_null());
+            let (json, result) = (&message.json, &message.json["result"]);
+            if json["method"].is_string() {
+                assert_eq!(self.era, Era::Handshake, "a stateless host got a request: {message:?}");
+                self.write_line(json!({"jsonrpc": "2.0", "id": json["id"], "result": answer(json)}).to_string());
+            } else if result["resultType"] == "input_required" {
+                assert_eq!(self.era, Era::Stateless, "a handshake host got {message:?}");
+                let questions = result["inputRequests"].as_object().unwrap();
+                params["inputResponses"] = questions.iter().map(|(key, question)| (key, answer(question))).collect();
+                params["requestState"] = result["requestState"].clone();
+                id = self.send(method, &params, Value::Null);
+            } else {
+                return message;
+            }
+        }
+    }
+
+    /// The params of the first notification with this method.
+    #[track_caller]
+    pub fn hear(&mut self, method: &str) -> Value {
+        self.receive(|message| message["method"] == method).json["params"].take()
+    }
+
+    /// Asks for news as this host's era does. `filter` is that of `subscriptions/listen`, and the
+    /// result is the id that marks the news, if the era has one.
+    #[track_caller]
+    pub fn listen(&mut self, filter: Value) -> Value {
+        if self.era == Era::Stateless {
+            let id = self.send("subscriptions/listen", json!({"notifications": filter}), Value::Null);
+            assert_eq!(self.hear("notifications/subscriptions/acknowledged")["notifications"], filter);
+            return id.into();
+        }
+        for uri in filter["resourceSubscriptions"].as_array().into_iter().flatten() {
+            self.request("resources/subscribe", json!({"uri": uri})).result();
+        }
+        Value::Null
     }
 
     #[track_caller]
@@ -193,21 +268,28 @@ impl Host {
     }
 
     pub fn pid(&self) -> u32 {
-        self.child.id()
+        let Link::Stdio { child, .. } = &self.link else { panic!("a host over HTTP has no process") };
+        child.id()
+    }
+
+    fn child(&mut self) -> &mut Child {
+        let Link::Stdio { child, .. } = &mut self.link else { panic!("a host over HTTP has no process") };
+        child
     }
 
     pub fn stderr(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.stderr.path()).unwrap()).into_owned()
+        let Link::Stdio { stderr, .. } = &self.link else { return String::new() };
+        String::from_utf8_lossy(&fs::read(stderr.path()).unwrap()).into_owned()
     }
 
     pub fn close_stdin(&mut self) {
-        self.child.stdin = None;
+        self.child().stdin = None;
     }
 
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        eventually("the proxy exits", || self.child.try_wait().unwrap().is_some());
-        self.child.wait().unwrap()
+        eventually("the proxy exits", || self.child().try_wait().unwrap().is_some());
+        self.child().wait().unwrap()
     }
 
     /// Leaves as a polite host does, and expects a clean exit.
@@ -220,8 +302,10 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        if let Link::Stdio { child, .. } = &mut self.link {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
     }
 }
 

@@ -5,6 +5,8 @@
 
 mod home;
 mod host;
+mod http;
+mod pairing;
 mod process;
 mod reply;
 
@@ -16,6 +18,8 @@ use std::{
 
 pub use home::{FIXTURE, Home, Run, SLIMGUARD};
 pub use host::{Era, Host};
+pub use http::{Listening, Response};
+pub use pairing::{Pairing, Scene, Transport, answers_anything, in_every_scene};
 pub use process::{free_address, is_running, kill};
 pub use reply::Reply;
 

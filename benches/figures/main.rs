@@ -9,6 +9,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod http;
 mod measure;
 mod store;
 
@@ -18,7 +19,7 @@ use measure::Report;
 
 type Topic = (&'static str, fn(&mut Report));
 
-const TOPICS: &[Topic] = &[("store", store::run)];
+const TOPICS: &[Topic] = &[("http", http::run), ("store", store::run)];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

@@ -1,6 +1,6 @@
 // How to launch the outside programs that `run` installs.
 
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 
 /** A process to start. It is also a valid server entry in a config. */
 export interface Launch {
@@ -11,9 +11,24 @@ export interface Launch {
 
 const suite = join(import.meta.dirname, "..");
 
+export function nodeProgram(name: string, ...args: string[]): Launch {
+  return { command: process.execPath, args: [join(suite, "node_modules/.bin", name), ...args] };
+}
+
 function nodeServer(name: string, ...args: string[]): Launch {
-  const script = join(suite, "node_modules/.bin", `mcp-server-${name}`);
-  return { command: process.execPath, args: [script, ...args] };
+  return nodeProgram(`mcp-server-${name}`, ...args);
+}
+
+/** The project's own fixture server, which a build with `test-support` puts beside slimguard. */
+export function fixtureServer(...args: string[]): Launch {
+  return { command: join(dirname(process.env["SLIMGUARD"] ?? ""), "fixture-server"), args };
+}
+
+export function remoteEverythingServer(type: "http" | "sse"): Launch {
+  const { command, args } = nodeServer("everything", type === "sse" ? "sse" : "streamableHttp");
+  const preload = join(import.meta.dirname, "loopback.ts");
+  const env = { URL_PATH: type === "sse" ? "/sse" : "/mcp" };
+  return { command, args: ["--import", preload, ...args], env };
 }
 
 function python(environment: "current" | "legacy", ...args: string[]): Launch {

@@ -10,6 +10,11 @@ import type { Launch } from "./programs.ts";
 export const modes = ["native", "compact"] as const;
 export type Mode = (typeof modes)[number];
 
+export interface Remote {
+  url: string;
+  type?: "http" | "sse";
+}
+
 export class Sandbox implements Disposable {
   readonly #folder = mkdtempDisposableSync(join(realpathSync(tmpdir()), "slimguard-interop-"));
 
@@ -23,7 +28,7 @@ export class Sandbox implements Disposable {
   }
 
   /** Writes the config that `proxy` uses. JSON is YAML, so it needs no other writer. */
-  configure(servers: Record<string, Launch>, settings: object = {}): void {
+  configure(servers: Record<string, Launch | Remote>, settings: object = {}): void {
     const config = { version: 2, servers, index: { semantic: false }, ...settings };
     this.write("slimguard.yml", JSON.stringify(config, null, 2));
   }
@@ -31,6 +36,11 @@ export class Sandbox implements Disposable {
   proxy(mode: Mode, ...flags: string[]): Launch {
     const config = this.path("slimguard.yml");
     return this.#slimguard("start", "--config", config, "--mode", mode, ...flags);
+  }
+
+  /** A proxy that serves HTTP on a free loopback port, and wants no token. */
+  httpProxy(mode: Mode): Launch {
+    return this.proxy(mode, "--http", "127.0.0.1:0", "--no-auth");
   }
 
   /** Runs a slimguard command to its end and returns what it printed. */

@@ -65,8 +65,9 @@ fn many_clients(report: &mut Report) {
     let proxy = home.serve(&[]);
     let arguments =
         |client: usize, call: usize| json!({"calls": CLIENTS * IN_FLIGHT, "text": format!("{client}.{call}")});
-    let mut hosts: Vec<Host> =
-        (0..CLIENTS).map(|client| Host::over_http(&proxy, Era::BOTH[client % 2]).greet(json!({}))).collect();
+    let mut hosts: Vec<Host> = (0..CLIENTS)
+        .map(|client| Host::over_http(&proxy, Era::BOTH[client % 2]).named(&format!("host-{client}")).greet(json!({})))
+        .collect();
     let mut calls = Vec::new();
     for (client, host) in hosts.iter_mut().enumerate() {
         calls.extend(

@@ -32,6 +32,7 @@ enum Link {
 pub struct Host {
     link: Link,
     pub era: Era,
+    identity: Value,
     capabilities: Value,
     lines: Receiver<Vec<u8>>,
     last_id: u64,
@@ -63,7 +64,23 @@ impl Host {
     }
 
     fn new(link: Link, era: Era, lines: Receiver<Vec<u8>>) -> Self {
-        Self { link, era, capabilities: json!({}), lines, last_id: 0, greeting: Value::Null, unclaimed: Vec::new() }
+        let identity = json!({"name": "test-host", "version": "1.0.0"});
+        Self {
+            link,
+            era,
+            identity,
+            capabilities: json!({}),
+            lines,
+            last_id: 0,
+            greeting: Value::Null,
+            unclaimed: Vec::new(),
+        }
+    }
+
+    /// Stateless hosts of one address and name count as one client.
+    pub fn named(mut self, name: &str) -> Self {
+        self.identity["name"] = name.into();
+        self
     }
 
     /// Launches the command and opens the conversation.
@@ -73,7 +90,7 @@ impl Host {
 
     /// Opens the conversation as a host with these capabilities.
     pub fn greet(mut self, capabilities: Value) -> Self {
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": identity()});
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": self.identity});
         self.capabilities = capabilities;
         let greeting = match self.era {
             Era::Handshake => self.request("initialize", hello),
@@ -106,7 +123,7 @@ impl Host {
     pub fn send(&mut self, method: &str, params: impl Display, mut meta: Value) -> u64 {
         if self.era == Era::Stateless {
             meta["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
-            meta["io.modelcontextprotocol/clientInfo"] = identity();
+            meta["io.modelcontextprotocol/clientInfo"] = self.identity.clone();
             meta["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
         }
         let mut params = params.to_string();
@@ -307,8 +324,4 @@ impl Drop for Host {
             let _ = child.wait();
         }
     }
-}
-
-fn identity() -> Value {
-    json!({"name": "test-host", "version": "1.0.0"})
 }

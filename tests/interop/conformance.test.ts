@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { globSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { z } from "zod";
+import { required } from "./support/conformance.ts";
 import { listening } from "./support/listening.ts";
 import { fixtureServer, nodeProgram } from "./support/programs.ts";
 import { Sandbox } from "./support/sandbox.ts";
@@ -13,15 +13,6 @@ import { Sandbox } from "./support/sandbox.ts";
 const Checks = z.array(
   z.object({ id: z.string(), status: z.string(), errorMessage: z.string().optional() }),
 );
-
-/** The names in the `server` list of the suite's requirements for a revision. */
-function required(revision: string): string[] {
-  const suite = join(import.meta.dirname, "node_modules/@modelcontextprotocol/conformance");
-  const text = readFileSync(join(suite, "requirements", `${revision}.yaml`), "utf8");
-  const names = /^server:\n((?: +- .+\n)+)/m.exec(text)?.[1]?.match(/\w\S+/g);
-  assert.ok(names, `${revision} requires no server scenario`);
-  return names;
-}
 
 for (const revision of ["2025-11-25", "2026-07-28"]) {
   test(`every server scenario that ${revision} requires passes`, async (context) => {
@@ -32,7 +23,7 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
     const { command, args } = nodeProgram("conformance", "server", ...flags);
     const run = spawnSync(command, args, { cwd: sandbox.path(), encoding: "utf8" });
 
-    for (const scenario of required(revision)) {
+    for (const scenario of required("server", revision)) {
       await context.test(scenario, () => {
         const [file] = globSync(sandbox.path("out", `server-${scenario}-2*`, "checks.json"));
         assert.ok(file, `it did not run: ${run.stderr}`);

@@ -76,7 +76,8 @@ fn a_host_is_never_asked_what_it_has_not_declared() {
         for (question, _) in exchanges() {
             let arguments = json!({"questions": {"it": question}});
             let reply = host.converse("tools/call", call("ask", arguments), |asked| panic!("it was asked {asked}"));
-            assert!(reply.error_code().is_some(), "{reply:?}");
+            // A shared server is told of every capability, so it asks, and gets an error for its answer.
+            assert!(reply.error_code().is_some() || reply.header()["it"]["error"].is_object(), "{reply:?}");
         }
         host.assert_reaches("fix");
     });

@@ -143,3 +143,15 @@ pub fn allow_many_files() {
         );
     }
 }
+
+/// This program. On Linux it can be run even after an upgrade has replaced its file.
+pub fn own_program() -> std::path::PathBuf {
+    let running = Path::new("/proc/self/exe");
+    if running.exists() { running.into() } else { std::env::current_exe().unwrap_or_else(|_| "slimguard".into()) }
+}
+
+/// For a process that may well crash, and holds a result.
+pub fn forgo_core_dumps() {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+}

@@ -80,11 +80,10 @@ async fn big_result(host: &LocalHost, state: StateFolder) -> Result<(usize, usiz
     for record in Shelf::new(state).read(Database::records)? {
         say(format_args!("   Its {} are stored in {}.", bytes(record.bytes), bytes(record.stored_bytes)))?;
     }
-    let page = host.call("read_result", &json!({"result_ref": result_ref, "max_tokens": 200})).await?;
-    say(format_args!(
-        "   read_result -> {}",
-        page.texts.last().and_then(|page| page.lines().next()).unwrap_or_default()
-    ))?;
+    let query = "payment failure";
+    let page = host.call("read_result", &json!({"result_ref": result_ref, "query": query})).await?;
+    say(format_args!("   read_result \"{query}\" ->"))?;
+    page.texts.iter().skip(1).flat_map(|body| body.lines()).try_for_each(|line| say(format_args!("     {line}")))?;
     Ok((direct, cost(&first) + cost(&page)))
 }
 

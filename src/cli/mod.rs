@@ -51,6 +51,8 @@ enum Command {
     Validate(validate::Arguments),
     #[command(hide = true, name = sample::COMMAND)]
     SampleServer,
+    #[command(hide = true, name = crate::session::filter::WORKER)]
+    JqWorker,
 }
 
 #[derive(Args)]
@@ -96,6 +98,12 @@ impl From<crate::wire::RpcError> for Failure {
     }
 }
 
+impl From<crate::guard::Refusal> for Failure {
+    fn from(refusal: crate::guard::Refusal) -> Self {
+        Self::Failed(format!("{}\n{}", refusal.message, refusal.hint))
+    }
+}
+
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         if error.kind() == std::io::ErrorKind::BrokenPipe { Self::PipeClosed } else { Self::Failed(error.to_string()) }
@@ -112,6 +120,7 @@ pub fn main() -> ExitCode {
         Command::Results(command) => results::run(command, state),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
         Command::SampleServer => run(sample::run()),
+        Command::JqWorker => crate::session::filter::work(),
     };
     let (code, message) = match outcome {
         Ok(()) | Err(Failure::PipeClosed) => (0, None),

@@ -10,7 +10,11 @@ use super::{
 };
 use crate::{
     config::Config,
-    session,
+    results::page::PageSize,
+    session::{
+        documents,
+        read::{self, Question},
+    },
     state::StateFolder,
     store::{Database, Record, Shelf, now_ms},
 };
@@ -37,8 +41,17 @@ pub enum Command {
         #[arg(value_name = "REF")]
         result_ref: String,
         /// Print the server's result as it came, byte for byte
-        #[arg(long)]
+        #[arg(long, group = "way")]
         raw: bool,
+        /// Print the fragments that best match these words
+        #[arg(long, group = "way")]
+        query: Option<String>,
+        /// Print these lines, such as 120-180, or -50 for the last 50
+        #[arg(long, group = "way", allow_hyphen_values = true, value_name = "RANGE")]
+        lines: Option<String>,
+        /// Print the outputs of this jq filter
+        #[arg(long, group = "way", allow_hyphen_values = true, value_name = "FILTER")]
+        jq: Option<String>,
     },
     /// Delete results
     Rm {
@@ -73,12 +86,19 @@ pub fn run(command: Command, state: StateFolder) -> Outcome {
             });
             list(&records, format)
         }
-        Command::Show { result_ref, raw } => {
+        Command::Show { result_ref, raw, query, lines, jq } => {
             let entry = shelf.read(|database| database.entry(&result_ref))?.ok_or_else(|| unknown(&[&result_ref]))?;
             if raw {
                 return output::content(&String::from_utf8_lossy(&entry.read(0..entry.record.bytes)?));
             }
-            output::content(&session::text_of(&entry)?)
+            let document = documents::load(&entry)?;
+            let size =
+                PageSize { tokens: if query.is_some() { read::QUERY_TOKENS } else { usize::MAX }, bytes: usize::MAX };
+            let Some(question) = query.map(Question::Query).or(lines.map(Question::Lines)).or(jq.map(Question::Jq))
+            else {
+                return output::content(&document.text);
+            };
+            super::run(async { output::content(&read::ask(document.into(), &result_ref, question, size).await?.1) })
         }
         Command::Rm { refs, all } => {
             let refs = if all { refs_of(shelf.read(Database::records)?) } else { refs };

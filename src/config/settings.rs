@@ -147,6 +147,8 @@ pub struct Results {
     pub threshold_tokens: NonZero<usize>,
     /// The size of a page of `read_result`.
     pub page_tokens: NonZero<usize>,
+    /// Tools whose results always pass whole.
+    pub exempt: Vec<Pattern>,
     pub keep_for: Period,
     pub max_store_bytes: Size,
 }
@@ -156,6 +158,7 @@ impl Default for Results {
         Self {
             threshold_tokens: count(4000),
             page_tokens: count(6000),
+            exempt: Vec::new(),
             keep_for: Period::seconds(7 * 24 * 3600),
             max_store_bytes: Size(1 << 30),
         }

@@ -41,6 +41,7 @@ pub fn idle_rules<'a>(settings: &'a Settings, tools: &[Subject]) -> Vec<(&'stati
             Pattern::matches_ref,
         ),
         ("tools.deny", settings.tools.deny.iter().collect(), Pattern::matches_loosely),
+        ("results.exempt", settings.results.exempt.iter().collect(), Pattern::matches),
     ];
     let idle = |(key, rules, test): (&'static str, Vec<&'a Pattern>, Test)| {
         rules.into_iter().filter(move |rule| !tools.iter().any(|tool| test(rule, tool))).map(move |rule| (key, rule))

@@ -1,16 +1,40 @@
-//! Making sense of a big text: its size in tokens, its outline and its pages. These are pure
-//! functions; nothing here touches the disk.
+//! Making sense of a big text: its kind, its outline, its pages and lines, the fragments that answer
+//! a query, and jq. These are pure functions; nothing here touches the disk.
 
+mod columns;
+mod document;
+mod formats;
+mod fragments;
+pub mod jq;
+mod kind;
+pub mod lines;
+mod outline;
 pub mod page;
+mod pieces;
 pub mod text_map;
 pub mod tokens;
 
-/// What a model is first shown of a stored text: its start, and how to get the rest.
-pub fn outline(text: &str, budget: usize) -> String {
-    let start = tokens::whole_lines(tokens::head(text, budget.saturating_sub(50)));
-    format!(
-        "{start}\n[The first {} of {} bytes. Call read_result with this result_ref for every page.]",
-        start.len(),
-        text.len()
-    )
+pub use document::{Document, Part};
+pub use kind::Kind;
+pub use outline::outline;
+
+/// At most `longest` characters of `text` on one line, with a mark if any are left out.
+fn clip(text: &str, longest: usize) -> String {
+    let text = text.trim();
+    let mut clipped: String =
+        text.chars().take(longest).map(|character| if character.is_control() { ' ' } else { character }).collect();
+    if text.chars().nth(longest).is_some() {
+        clipped.push('…');
+    }
+    clipped
 }
+
+/// A regex that is compiled at its first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("the pattern is valid"));
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;

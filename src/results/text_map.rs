@@ -74,6 +74,15 @@ impl<'a> TextMap<'a> {
         self.0.last().map_or(0, |span| Span::read(span).text_end)
     }
 
+    /// Where `structuredContent` starts in the text, if it is there.
+    pub fn structure_at(self) -> Option<usize> {
+        let is_structure = |span: &[u8; 16]| Span::read(span).form == Form::Verbatim as u32;
+        self.0
+            .last()
+            .is_some_and(is_structure)
+            .then(|| Self(&self.0[..self.0.partition_point(|span| !is_structure(span))]).text_bytes())
+    }
+
     /// Text that covers `wanted`, and the offset in the whole text at which it starts. `fetch`
     /// gives a range of the result's bytes.
     pub fn window<E>(

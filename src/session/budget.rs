@@ -4,7 +4,7 @@ use super::{Mode, Options};
 use crate::{
     config::Config,
     hosts::{Cut, Host},
-    results::page::PageSize,
+    results::{Document, page::PageSize},
     wire::{MAX_REPLY_BYTES, ToolResult},
 };
 
@@ -12,6 +12,9 @@ use crate::{
 const WRAPPING_BYTES: usize = 512;
 /// A token limit is kept with this much to spare, since ours are estimates and hosts count in their own way.
 const TOKEN_MARGIN: f64 = 0.75;
+
+/// Over twice Extreme's first delivery, so that shortening always saves more than half.
+const EXTREME_THRESHOLD: usize = 600;
 
 impl Options {
     /// The most that the host shows whole.
@@ -29,11 +32,26 @@ impl Options {
         PageSize { tokens: config.results.page_tokens.get().min(limit.tokens), ..limit }
     }
 
-    pub(super) fn should_shorten(&self, config: &Config, result: &ToolResult, tokens: usize) -> bool {
-        let limit = self.host_limit();
+    /// The size of a first delivery, with a margin for the error of our estimates.
+    pub(super) fn first_delivery_tokens(&self) -> usize {
+        if self.mode == Mode::Extreme { 220 } else { 430 }
+    }
+
+    pub(super) fn should_shorten(
+        &self,
+        config: &Config,
+        result: &ToolResult,
+        document: &Document,
+        tokens: usize,
+    ) -> bool {
+        let (limit, threshold) = (self.host_limit(), config.results.threshold_tokens.get());
         let would_be_cut = tokens > limit.tokens || result.shown_bytes() > limit.bytes;
-        // Codex's models mostly call tools from scripts, which can filter a whole result themselves.
-        let wants_all_it_can_take = self.host == Some(Host::Codex) && self.mode == Mode::Native;
-        would_be_cut || (!wants_all_it_can_take && tokens > config.results.threshold_tokens.get())
+        would_be_cut
+            || match self.mode {
+                Mode::Extreme => tokens > threshold.min(EXTREME_THRESHOLD),
+                // Codex's models mostly call tools from scripts, which can filter a whole result themselves.
+                Mode::Native if self.host == Some(Host::Codex) => false,
+                _ => tokens > threshold && (tokens > threshold.saturating_mul(2) || !document.main().kind.is_source()),
+            }
     }
 }

@@ -8,10 +8,14 @@ use serde_json::json;
 use super::{Proxy, forward};
 use crate::{
     catalog::Tool,
-    config::Config,
+    config::{Config, Subject},
     guard::{Code, Refusal},
     log,
-    results::{self, text_map, tokens},
+    results::{
+        self, Document,
+        text_map::{self, TextMap},
+        tokens,
+    },
     store::{self, Body, Description, Retention},
     telemetry::Record,
     upstream::Failure,
@@ -19,8 +23,6 @@ use crate::{
     work,
 };
 
-/// The whole first delivery, header and outline.
-const FIRST_DELIVERY_TOKENS: usize = 500;
 const HEADER_TOKENS: usize = 40;
 /// Room in a frame for the envelope and any notice.
 const ENVELOPE_BYTES: usize = 4096;
@@ -31,7 +33,7 @@ const WORTH_CUTTING: usize = 4096;
 struct Measured {
     raw: Json,
     result: ToolResult,
-    text: String,
+    document: Document,
     map: Vec<u8>,
     tokens: usize,
 }
@@ -40,7 +42,8 @@ impl Measured {
     fn new(raw: Json) -> Option<Self> {
         let result = ToolResult::read(raw.clone())?;
         let (text, map) = text_map::build(raw.text(), &result.sources());
-        Some(Self { tokens: tokens::estimate(&text), raw, result, text, map })
+        let document = Document::new(text, TextMap::new(&map).structure_at());
+        Some(Self { tokens: tokens::estimate(&document.text), raw, result, document, map })
     }
 
     /// Cut around each long string, so that text repeated in `structuredContent` is stored once.
@@ -69,45 +72,79 @@ pub async fn result(
     let unreadable = || forward::refusal(&tool.server_name, Failure::Unreadable("the result is not an object".into()));
     let measured = work::sized(size, move || Measured::new(raw)).await.ok_or_else(unreadable)?;
     (record.tokens.upstream, record.tokens.delivered) = (measured.tokens, measured.tokens);
-    let fits = |size: usize| size + ENVELOPE_BYTES <= MAX_REPLY_BYTES;
-    if !proxy.options.should_shorten(config, &measured.result, measured.tokens) && fits(size) {
+    let is_exempt =
+        || config.results.exempt.iter().any(|rule| rule.matches(&Subject::new(&tool.server_name, &tool.name)));
+    if fits(&measured.raw)
+        && (!proxy.options.should_shorten(config, &measured.result, &measured.document, measured.tokens) || is_exempt())
+    {
         return Ok(measured.result);
     }
-    let measured = Arc::new(measured);
-    let (result, result_ref) = match Box::pin(shorten(proxy, config, tool, &measured)).await {
+    let about = Description {
+        server: tool.server_name.to_string(),
+        tool: tool.name.to_string(),
+        read_only: tool.hint("readOnlyHint") == Some(true),
+        ..Description::default()
+    };
+    Box::pin(keep(proxy, config, about, measured, record)).await
+}
+
+/// Stores a filter's output as a result of its own, from the same tool as the result that it was taken from.
+pub async fn output(
+    proxy: &Proxy,
+    config: &Config,
+    about: Description,
+    text: String,
+    record: &mut Record,
+) -> Result<ToolResult, Refusal> {
+    let measured =
+        work::blocking(move || Measured::new(Json::of(&json!({"content": [{"type": "text", "text": text}]})))).await;
+    let measured = measured.expect("it is an object");
+    record.tokens.delivered = measured.tokens;
+    keep(proxy, config, about, measured, record).await
+}
+
+fn fits(reply: &Json) -> bool {
+    reply.text().len() + ENVELOPE_BYTES <= MAX_REPLY_BYTES
+}
+
+async fn keep(
+    proxy: &Proxy,
+    config: &Config,
+    about: Description,
+    measured: Measured,
+    record: &mut Record,
+) -> Result<ToolResult, Refusal> {
+    let (measured, tool_ref) = (Arc::new(measured), format!("{}_{}", about.server, about.tool));
+    let (result, result_ref) = match shorten(proxy, config, about, &measured).await {
         Ok((result, result_ref, delivered)) => {
             record.tokens.delivered = delivered;
             (result, Some(result_ref))
         }
         Err(error) => {
-            log::warn(format_args!("a result of {} passes whole, because {error}", tool.tool_ref));
+            log::warn(format_args!("a result of {tool_ref} passes whole, because {error}"));
             (measured.result.clone(), None)
         }
     };
-    if fits(result.to_json().text().len()) { Ok(result) } else { Err(too_large(result_ref)) }
+    if fits(&result.to_json()) { Ok(result) } else { Err(too_large(result_ref)) }
 }
 
 /// The short form of a result, its ref, and its cost in tokens.
 async fn shorten(
     proxy: &Proxy,
     config: &Config,
-    tool: &Tool,
+    about: Description,
     measured: &Arc<Measured>,
 ) -> Result<(ToolResult, String, usize), store::Error> {
     let (packing, outlining) = (measured.clone(), measured.clone());
-    let description = Description {
-        server: tool.server_name.to_string(),
-        tool: tool.name.to_string(),
-        kind: "text".into(),
-        tokens: measured.tokens as u64,
-        read_only: tool.hint("readOnlyHint") == Some(true),
-        ..Description::default()
-    };
+    let budget = proxy.options.first_delivery_tokens() - HEADER_TOKENS;
     let retention = Retention { keep_for: config.results.keep_for.0, max_bytes: config.results.max_store_bytes.0 };
-    let (stored, outline) = tokio::join!(
-        async { proxy.store.put(description, work::blocking(move || packing.pack()).await?, retention).await },
-        work::blocking(move || results::outline(&outlining.text, FIRST_DELIVERY_TOKENS - HEADER_TOKENS)),
-    );
+    let storing = async {
+        let (body, kind) =
+            work::blocking(move || (packing.pack(), packing.document.main().kind.name().to_owned())).await;
+        proxy.store.put(Description { kind, tokens: measured.tokens as u64, ..about }, body?, retention).await
+    };
+    let (stored, outline) =
+        tokio::join!(storing, work::blocking(move || results::outline(&outlining.document, budget)));
     let stored = stored?;
     let mut header =
         json!({"result_ref": stored.result_ref, "kind": stored.description.kind, "tokens": measured.tokens});

@@ -49,7 +49,7 @@ fn instructions(proxy: &Proxy) -> String {
     }
     let how = match proxy.options.mode {
         Mode::Native => "",
-        Mode::Compact => "Search them with find_tool, then run one with call_tool. ",
+        Mode::Compact | Mode::Extreme => "Search them with find_tool, then run one with call_tool. ",
     };
     format!(
         "The tools of these MCP servers: {names}.\n{how}A big result comes as an outline with a result_ref; read_result gives any part of it."

@@ -14,7 +14,7 @@ pub async fn tools(caller: &mut Caller) -> Reply {
     let proxy = caller.session.proxy.clone();
     let view = match proxy.options.mode {
         Mode::Native => Some(proxy.settled().await),
-        Mode::Compact => None,
+        Mode::Compact | Mode::Extreme => None,
     };
     let list = tool_list(&proxy, view.as_deref());
     caller.session.shown.lock().note_tools(&list);
@@ -32,7 +32,7 @@ pub async fn tools(caller: &mut Caller) -> Reply {
 pub fn tool_list(proxy: &Proxy, view: Option<&View>) -> Json {
     let own = match proxy.options.mode {
         Mode::Native => vec![read_result()],
-        Mode::Compact => vec![call_tool(), find_tool(), read_result()],
+        Mode::Compact | Mode::Extreme => vec![call_tool(), find_tool(), read_result()],
     };
     let own = own.iter().map(|tool| (tool["name"].as_str().unwrap_or_default(), Json::of(tool)));
     let theirs = view
@@ -75,12 +75,15 @@ fn call_tool() -> Value {
 fn read_result() -> Value {
     json!({
         "name": "read_result",
-        "description": "Read a stored result, a page at a time.",
+        "description": "Read a stored result by one of query, lines or jq; with none, by pages.",
         "inputSchema": {
             "type": "object",
             "properties": {
                 "result_ref": {"type": "string"},
                 "cursor": {"type": "string", "description": "A next_cursor"},
+                "query": {"type": "string", "description": "Words to find; gives the best fragments"},
+                "lines": {"type": "string", "description": "Such as 120-180, or -50 for the last 50"},
+                "jq": {"type": "string", "description": "A filter over its JSON, table rows, or array of lines"},
                 "max_tokens": {"type": "integer"},
             },
             "required": ["result_ref"],

@@ -8,6 +8,8 @@ mod caller;
 mod changes;
 mod deliver;
 mod dispatch;
+pub mod documents;
+pub mod filter;
 mod find;
 mod forward;
 mod greet;
@@ -16,7 +18,7 @@ mod library;
 mod list;
 pub mod local;
 mod proxy;
-mod read;
+pub mod read;
 mod resolve;
 pub mod stdio;
 
@@ -34,7 +36,6 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 pub use proxy::{Mode, Options, Proxy, View};
-pub use read::text_of;
 
 use crate::{
     digest,

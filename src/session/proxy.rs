@@ -32,6 +32,8 @@ pub enum Mode {
     /// Three tools: find_tool, call_tool and read_result.
     #[default]
     Compact,
+    /// Compact, with results shortened from 600 tokens.
+    Extreme,
 }
 
 /// What the command line chooses.
@@ -63,6 +65,7 @@ pub struct Proxy {
     pub surroundings: Arc<Surroundings>,
     pub(super) supervisor: Supervisor,
     pub(super) parked: ParkedCalls,
+    pub(super) documents: Arc<super::documents::Documents>,
     setup: ArcSwap<Setup>,
     view: ArcSwapOption<View>,
     building: tokio::sync::Mutex<()>,
@@ -87,6 +90,7 @@ impl Proxy {
             surroundings,
             supervisor,
             parked: ParkedCalls::default(),
+            documents: Arc::default(),
             setup: ArcSwap::from_pointee(Setup { config: Arc::new(config), upstreams }),
             view: ArcSwapOption::empty(),
             building: tokio::sync::Mutex::default(),

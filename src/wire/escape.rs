@@ -44,8 +44,13 @@ fn escape_at(rest: &str) -> (char, usize) {
     (simple, 2)
 }
 
+/// Where the string whose inside begins at `from` is closed by `quote`.
+pub fn closing_quote(bytes: &[u8], from: usize, quote: u8) -> Option<usize> {
+    memchr::memchr_iter(quote, &bytes[from..]).map(|offset| from + offset).find(|&at| !is_escaped(bytes, at))
+}
+
 /// Whether an odd number of backslashes stands before `at`.
-pub(super) fn is_escaped(bytes: &[u8], at: usize) -> bool {
+fn is_escaped(bytes: &[u8], at: usize) -> bool {
     bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
 }
 

@@ -120,11 +120,11 @@ impl Json {
 
 /// Where the value that begins at `start` ends. The text is known to be valid, which makes this
 /// many times quicker than a parser on the long strings that results are made of.
-pub fn end_of_value(bytes: &[u8], start: usize) -> usize {
+fn end_of_value(bytes: &[u8], start: usize) -> usize {
     let (mut at, mut depth) = (start, 0_usize);
     loop {
         match bytes[at] {
-            b'"' => at = closing_quote(bytes, at + 1),
+            b'"' => at = escape::closing_quote(bytes, at + 1, b'"').expect("a valid string ends"),
             b'{' | b'[' => depth += 1,
             b'}' | b']' => depth -= 1,
             _ if depth == 0 => {
@@ -138,13 +138,6 @@ pub fn end_of_value(bytes: &[u8], start: usize) -> usize {
             return at;
         }
     }
-}
-
-fn closing_quote(bytes: &[u8], from: usize) -> usize {
-    memchr::memchr_iter(b'"', &bytes[from..])
-        .map(|offset| from + offset)
-        .find(|&quote| !escape::is_escaped(bytes, quote))
-        .expect("a valid string ends")
 }
 
 impl fmt::Display for Json {

@@ -1,0 +1,138 @@
+//! Tables: CSV with any usual delimiter, Markdown's and psql's, and columns lined up with spaces.
+
+use std::ops::{ControlFlow, Range};
+
+use foldhash::HashMap;
+
+use super::range_in;
+use crate::results::{kind::log_line, pattern};
+
+const SAMPLE_ROWS: usize = 60;
+const SAMPLE_BYTES: usize = 256 * 1024;
+/// How many rows of a title or notes may stand above the header.
+const TITLE_ROWS: usize = 8;
+const LONGEST_NAME: usize = 80;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Separator {
+    /// With CSV's quoting.
+    Byte(u8),
+    Bar,
+    Spaces,
+}
+
+pub struct Table<'a> {
+    text: &'a str,
+    separator: Separator,
+    /// Distinct, and none empty.
+    pub names: Vec<String>,
+    /// Empty if the table has no header.
+    pub header: Range<usize>,
+}
+
+impl<'a> Table<'a> {
+    pub fn find(text: &'a str) -> Option<Self> {
+        let separators =
+            [Separator::Byte(b','), Separator::Byte(b';'), Separator::Byte(b'\t'), Separator::Bar, Separator::Spaces];
+        separators.into_iter().filter_map(|separator| Self::with(text, separator)).max_by_key(|table| table.names.len())
+    }
+
+    fn with(text: &'a str, separator: Separator) -> Option<Self> {
+        let mut rows: Vec<(Range<usize>, Vec<String>)> = Vec::new();
+        scan(&text[..text.floor_char_boundary(SAMPLE_BYTES)], separator, &mut |range, cells| {
+            rows.push((range, cells.iter().map(|&cell| cell.trim().to_owned()).collect()));
+            if rows.len() < SAMPLE_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        let mut widths = HashMap::<usize, usize>::default();
+        rows.iter().for_each(|(_, cells)| *widths.entry(cells.len()).or_default() += 1);
+        let (count, usual) = widths.iter().map(|(&width, &count)| (count, width)).max()?;
+        let is_split = rows.iter().filter(|(_, cells)| cells.len() > 1).count() * 10 >= rows.len() * 8;
+        // Prose and code have commas too, but not as many on each line; short tables must be regular.
+        if usual < 2 || rows.len() < 4 || !is_split || count * 10 < rows.len() * if usual > 2 { 5 } else { 9 } {
+            return None;
+        }
+        let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count();
+        let (range, cells) =
+            rows.iter().take(TITLE_ROWS).find(|(_, cells)| cells.len() >= usual && filled(cells) * 2 > usual)?;
+        let numbers = cells.iter().filter(|cell| cell.parse::<f64>().is_ok()).count();
+        let is_name = |cell: &String| {
+            cell.len() <= LONGEST_NAME && !cell.ends_with(['.', ';', '{', '(']) && !cell.starts_with(['{', '['])
+        };
+        let is_shouted = || !text[range.clone()].contains(char::is_lowercase);
+        let is_header =
+            cells.iter().all(is_name) && cells[0].parse::<f64>().is_err() && !log_line().is_match(&text[range.clone()]);
+        match separator {
+            Separator::Spaces if !(is_header && usual > 2 && is_shouted()) => None,
+            _ if is_header => Some(Self { text, separator, names: distinct(cells), header: range.clone() }),
+            _ if usual > 2 && numbers > 0 => Some(Self {
+                text,
+                separator,
+                names: (0..usual).map(unnamed).collect(),
+                header: range.start..range.start,
+            }),
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` with each row under the header: where it lies, and its cells, which may be fewer or more than the names.
+    pub fn rows(&self, mut visit: impl FnMut(Range<usize>, &[&str])) {
+        let start = self.header.end;
+        scan(&self.text[start..], self.separator, &mut |range, cells| {
+            visit(start + range.start..start + range.end, cells);
+            ControlFlow::Continue(())
+        });
+    }
+
+    pub fn name(&self, column: usize) -> String {
+        self.names.get(column).cloned().unwrap_or_else(|| unnamed(column))
+    }
+}
+
+fn unnamed(column: usize) -> String {
+    format!("column{}", column + 1)
+}
+
+fn distinct(cells: &[String]) -> Vec<String> {
+    let mut seen = foldhash::HashSet::default();
+    let name = |(column, cell): (usize, &String)| match cell.as_str() {
+        "" => unnamed(column),
+        _ if seen.insert(cell.clone()) => cell.clone(),
+        _ => format!("{cell}_{}", column + 1),
+    };
+    cells.iter().enumerate().map(name).collect()
+}
+
+type Visitor<'a> = dyn FnMut(Range<usize>, &[&str]) -> ControlFlow<()> + 'a;
+
+fn scan(text: &str, separator: Separator, visit: &mut Visitor) {
+    let Separator::Byte(delimiter) = separator else {
+        let is_rule = |line: &str| pattern!(r"^(?:[-=+|: ]*|\(\d+ rows?\))$").is_match(line);
+        let _ = text.lines().map(str::trim).filter(|line| !is_rule(line)).try_for_each(|line| {
+            let inside = line.strip_prefix('|').map_or(line, |rest| rest.strip_suffix('|').unwrap_or(rest));
+            let cells: Vec<&str> = match separator {
+                Separator::Bar => split_at_bars(inside),
+                _ => line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect(),
+            };
+            visit(range_in(text, line), &cells)
+        });
+        return;
+    };
+    let mut reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
+    let (mut record, mut start) = (csv::StringRecord::new(), 0);
+    while reader.read_record(&mut record).unwrap_or(false) {
+        let (cells, end): (Vec<&str>, _) = (record.iter().collect(), reader.position().byte() as usize);
+        let row = range_in(text, text[std::mem::replace(&mut start, end)..end].trim_matches(['\r', '\n']));
+        if cells.iter().any(|cell| !cell.is_empty()) && visit(row, &cells).is_break() {
+            return;
+        }
+    }
+}
+
+/// In Markdown a bar within a cell is written `\|`.
+fn split_at_bars(line: &str) -> Vec<&str> {
+    let mut before = ' ';
+    line.split(|character| std::mem::replace(&mut before, character) != '\\' && character == '|')
+        .map(str::trim)
+        .collect()
+}

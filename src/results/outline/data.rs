@@ -1,0 +1,159 @@
+//! Outlines of data: its shape, the fields of its records, and a sample.
+
+use indexmap::IndexMap;
+
+use super::{Draft, some_words};
+use crate::results::{
+    Kind, clip,
+    columns::{Column, is_number},
+    formats::{
+        table::Table,
+        tree::{self, Child},
+    },
+};
+
+/// How far the outline follows the bulk of the data inward.
+const DEEPEST: usize = 8;
+/// How many records are read to describe their fields.
+const RECORDS_READ: usize = 5000;
+const MOST_FIELDS: usize = 300;
+const SAMPLE_CHARACTERS: usize = 260;
+
+pub fn json(what: &str, text: &str) -> Draft {
+    let mut draft = Draft::new(format!("{what}: {}", shape(text)));
+    describe(&mut draft, text, String::new(), 0);
+    draft
+}
+
+pub fn json_lines(text: &str) -> Draft {
+    let mut draft = Draft::new(format!("JSON Lines: {} values", tree::sequence(text).count()));
+    records(&mut draft, tree::sequence(text), ".");
+    draft
+}
+
+fn shape(value: &str) -> String {
+    match value.as_bytes().first() {
+        Some(b'{') => format!("an object of {} keys", tree::children(value).count()),
+        Some(b'[') => format!("an array of {}", tree::children(value).count()),
+        _ if value.len() > 80 => format!("a string of {} bytes, {}", value.len(), clip(value, 60)),
+        _ => value.to_owned(),
+    }
+}
+
+/// Describes `value`, which the jq path `path` leads to, and goes on to the part of it that holds the most.
+fn describe(draft: &mut Draft, value: &str, path: String, depth: usize) {
+    let here = if path.is_empty() || path.ends_with("| ") { format!("{path}.") } else { path.clone() };
+    let count = tree::children(value).count();
+    let largest = tree::children(value).enumerate().max_by_key(|(_, child)| child.value.len());
+    let is_map_of_records = count > 20 && tree::children(value).all(|child| child.value.starts_with('{'));
+    match (value.as_bytes().first(), largest) {
+        (Some(b'"'), _) => {
+            let inner = tree::scalar(value);
+            if depth < DEEPEST && inner.trim_start().starts_with(['{', '[']) && Kind::of(&inner) == Kind::Json {
+                let path = if path.is_empty() { "fromjson | ".to_owned() } else { format!("{here} | fromjson | ") };
+                draft.list(format!("{here} is JSON inside a string:"), [shape(inner.trim())]);
+                return describe(draft, inner.trim(), path, depth + 1);
+            }
+            draft.list(
+                format!("{here} begins:"),
+                inner.lines().filter(|line| !line.trim().is_empty()).map(|line| clip(line, 160)),
+            );
+            draft.query = some_words(&inner);
+            draft.filters.push(format!("{here} | .[:4000]"));
+        }
+        (Some(b'['), Some((_, only))) if count == 1 && depth < DEEPEST && only.value.len() > 2000 => {
+            describe(draft, only.value, format!("{here}[0]"), depth + 1)
+        }
+        (Some(b'['), _) => records(draft, tree::children(value), &here),
+        (Some(b'{'), Some((_, largest))) => {
+            let member = |child: Child| {
+                format!("{}: {}", clip(&tree::scalar(child.key.unwrap_or_default()), 40), shape(child.value))
+            };
+            let members = tree::children(value).map(member);
+            draft.list(format!("Keys of {here}:"), members.take(if is_map_of_records { 3 } else { 100 }));
+            let key = tree::scalar(largest.key.unwrap_or_default());
+            if is_map_of_records {
+                records(draft, tree::children(value), &here);
+            } else if depth < DEEPEST && largest.value.len() * 4 > value.len() && key.len() < 100 {
+                describe(draft, largest.value, path + &tree::step(&key), depth + 1);
+            }
+            draft.query = draft.query.take().or_else(|| some_words(&key));
+            draft.filters.push(format!("{here} | map_values(type)"));
+        }
+        _ => {}
+    }
+}
+
+/// `path` leads to the array or object whose values are the records.
+fn records<'a>(draft: &mut Draft, records: impl Iterator<Item = Child<'a>>, path: &str) {
+    let (mut fields, mut records, mut first) = (IndexMap::<String, Column>::new(), records, None);
+    for record in records.by_ref().take(RECORDS_READ) {
+        first.get_or_insert(record.value);
+        add_fields(&mut fields, record.value, "", 0);
+    }
+    let scope = if records.next().is_some() { format!(", in the first {RECORDS_READ}") } else { String::new() };
+    // Links and constants say the least about a record, so they come last.
+    let is_link = |column: &Column| column.example().is_some_and(|value| value.starts_with("http"));
+    let is_naming = |path: &str| tree::NAMING_KEYS.iter().any(|key| path.rsplit('.').next() == Some(key));
+    fields.sort_by_cached_key(|path, column| {
+        (is_link(column) || column.is_constant(), path.matches('.').count() - usize::from(is_naming(path)))
+    });
+    draft.list(
+        format!("Fields of {path}[]{scope}:"),
+        fields.iter().map(|(path, column)| format!("{}: {column}", if path.is_empty() { "." } else { path })),
+    );
+    draft.list("The first begins:", first.map(|record| clip(&compact(record), SAMPLE_CHARACTERS)));
+    suggest(draft, path, &fields);
+}
+
+fn add_fields(fields: &mut IndexMap<String, Column>, value: &str, path: &str, depth: usize) {
+    if value.starts_with('{') && depth < 2 {
+        for child in tree::children(value).filter(|child| child.key.is_some_and(|key| key.len() < 100)) {
+            add_fields(
+                fields,
+                child.value,
+                &(path.to_owned() + &tree::step(&tree::scalar(child.key.unwrap_or_default()))),
+                depth + 1,
+            );
+        }
+    } else if value != "null" && (fields.len() < MOST_FIELDS || fields.contains_key(path)) {
+        let column = fields.entry(path.to_owned()).or_default();
+        if tree::is_container(value) {
+            column.add_container(value)
+        } else {
+            column.add(&tree::scalar(value), is_number(value))
+        }
+    }
+}
+
+/// The start of some JSON, without its indentation.
+fn compact(json: &str) -> String {
+    json[..json.floor_char_boundary(SAMPLE_CHARACTERS * 8)].lines().map(str::trim).collect()
+}
+
+/// Calls that count the records under `path`, or look at some.
+fn suggest(draft: &mut Draft, path: &str, fields: &IndexMap<String, Column>) {
+    let grouping = fields
+        .iter()
+        .rev()
+        .filter_map(|(field, column)| Some((column.grouping()?, field)))
+        .max_by_key(|&(worth, _)| worth);
+    draft.filters.extend(grouping.map(|(_, field)| {
+        let value = if field.is_empty() { String::new() } else { format!(" | {field}?") };
+        format!("[{path}[]{value}] | group_by(.) | map([.[0], length])")
+    }));
+    draft.filters.push(format!("limit(2; {path}[])"));
+    draft.query =
+        fields.values().filter(|column| !column.is_constant()).find_map(|column| some_words(column.example()?));
+}
+
+pub fn table(text: &str) -> Draft {
+    let Some(table) = Table::find(text) else { return Draft::new("A table") };
+    let (columns, count) = Column::of_table(&table);
+    let mut draft = Draft::new(format!("A table of {count} rows and {} columns", columns.len()));
+    draft.list("Columns:", table.names.iter().zip(&columns).map(|(name, column)| format!("{name}: {column}")));
+    let start = text.lines().filter(|line| !line.trim().is_empty());
+    draft.list("It begins:", start.take(text[..table.header.end].lines().count() + 2).map(|line| clip(line, 200)));
+    suggest(&mut draft, ".", &table.names.iter().map(|name| tree::step(name)).zip(columns).collect());
+    draft
+}

@@ -109,7 +109,7 @@ impl fmt::Display for Column {
             }
             (_, _, ..=3) => write!(formatter, "text, only {}", first(3)),
             (_, _, distinct) if self.grouping().is_some() => {
-                write!(formatter, "text, {distinct} values: {}…", first(2))
+                write!(formatter, "text, {distinct} values, as {}", first(1))
             }
             _ => write!(formatter, "text like {}", first(1)),
         }

@@ -65,8 +65,8 @@ impl Kind {
         let is_fenced = sample.0.iter().any(|line| line.starts_with("```"));
         if pattern!(r"(?i)\A(?:<\?xml[^>]*>\s*)?(?:<!doctype html|<html)").is_match(start) {
             Self::Html
-        } else if count(pattern!(r"(?m)^(?:diff --git |--- \S.*\n\+\+\+ \S|@@ -[0-9]+(?:,[0-9]+)? \+[0-9]+)")) > 0
-            && sample.share(is_diff_line) > 0.6
+        } else if sample.share(is_diff_line) > 0.5
+            && pattern!(r"(?m)^(?:diff --git |@@ -[0-9,]+ \+[0-9])").is_match(text)
         {
             Self::Diff
         } else if count(commit_line()) >= 2
@@ -134,7 +134,7 @@ pub(super) fn commit_line() -> &'static regex::Regex {
 /// A line that starts with a time or a level.
 pub(super) fn log_line() -> &'static regex::Regex {
     pattern!(
-        r"^[ -~]{0,60}?(?-u:[0-9][0-9]:[0-9][0-9]:[0-9][0-9]|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b|\blevel=[[:word:]]|^npm [[:word:]]+ |^\s*(?:Compiling|Downloading|test) \S+ |^\[ *[0-9]+[./%])"
+        r"^[ -~]{0,60}?(?-u:[0-9][0-9]:[0-9][0-9]:[0-9][0-9]|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b|\blevel=[[:word:]]|^npm [[:word:]]+ |^\s*(?:Compiling|Downloading|test) [!-~]+ |^\[ *[0-9]+[./%])"
     )
 }
 

@@ -203,8 +203,8 @@ impl<'a> Cutter<'a> {
     /// For kinds in which certain lines begin something that the lines after them belong to.
     fn lines(&mut self, text: &'a str) {
         let mut heading = String::new();
-        for line in text.lines() {
-            if let Some(name) = begins(self.kind, line) {
+        for (line, begun) in landmarks(self.kind, text) {
+            if let Some(name) = begun {
                 heading = clip(name, LONGEST_NAME);
                 self.enter(Context { names: heading.clone(), ..Context::default() });
             } else if line.starts_with("@@ ") || (self.kind == Kind::GitLog && heading.is_empty()) {
@@ -227,8 +227,17 @@ impl<'a> Cutter<'a> {
     }
 }
 
+/// Each line of a text, with the name of what it begins.
+pub fn landmarks(kind: Kind, text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let ends = text.lines().skip(1).map(|next| range_in(text, next).end).chain([text.len()]);
+    // A snapshot's heading may have its name on the next line.
+    text.lines().zip(ends).map(move |(line, end)| {
+        (line, begins(kind, if kind == Kind::Snapshot { &text[range_in(text, line).start..end] } else { line }))
+    })
+}
+
 /// The name of what this line begins, if it begins something: a commit, a file of a diff, a definition, a section.
-pub fn begins(kind: Kind, line: &str) -> Option<&str> {
+fn begins(kind: Kind, line: &str) -> Option<&str> {
     match kind {
         Kind::GitLog | Kind::Diff if commit_line().is_match(line) => Some(line),
         Kind::GitLog | Kind::Diff => (line.strip_prefix("diff --git ").and_then(|paths| paths.rsplit(" b/").next()))
@@ -236,7 +245,15 @@ pub fn begins(kind: Kind, line: &str) -> Option<&str> {
                 line.strip_prefix("+++ ").map(|path| path.trim_start_matches("b/")).filter(|&path| path != "/dev/null")
             }),
         Kind::Code => definition_line().is_match(line).then(|| line.trim_end_matches(['{', ':', ' '])),
-        Kind::Snapshot => Some(pattern!(r#"^\s*(?:- '?|uid=\w+ )heading "(.*)""#).captures(line)?.get(1)?.as_str()),
+        Kind::Snapshot => Some(
+            pattern!(r#"^\s*(?:- '?|uid=\w+ )heading (?:"(.*)"|.*:\n.*?(?:"(.*)"|: (.*)))"#)
+                .captures(line)?
+                .iter()
+                .skip(1)
+                .flatten()
+                .next()?
+                .as_str(),
+        ),
         _ => None,
     }
 }

@@ -133,7 +133,7 @@ pub fn login_required(server: &str) -> Refusal {
     let command = format!("slimguard login {}", shell_words::quote(server));
     Refusal::new(
         Code::LoginRequired,
-        format!("The server {server} wants a login."),
+        format!("The server {server} wants a login (HTTP 401 or 403)."),
         format!("Ask the user to run `{command}`, then call again."),
     )
     .with("command", &command)

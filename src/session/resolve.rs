@@ -132,10 +132,11 @@ pub fn unavailable(upstream: &Upstream, outage: &Outage) -> Refusal {
         return super::forward::login_required(upstream.name());
     }
     let message = format!("The server {} is not available: {}.", upstream.name(), outage.cause);
-    Refusal::new(
+    let refusal = Refusal::new(
         Code::UpstreamUnavailable,
         message,
         "Tell the user. slimguard keeps trying to start it, and other servers still work.",
     )
-    .with("stderr", &outage.stderr)
+    .with("stderr", &outage.stderr);
+    outage.retry_after.into_iter().fold(refusal, |refusal, wait| refusal.with("retry_after_s", &wait.as_secs_f64()))
 }

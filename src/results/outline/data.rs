@@ -126,9 +126,20 @@ fn add_fields(fields: &mut IndexMap<String, Column>, value: &str, path: &str, de
     }
 }
 
-/// The start of some JSON, without its indentation.
-fn compact(json: &str) -> String {
-    json[..json.floor_char_boundary(SAMPLE_CHARACTERS * 8)].lines().map(str::trim).collect()
+/// The start of a record, without its indentation or its links.
+fn compact(record: &str) -> String {
+    let flat =
+        |json: &str| json[..json.floor_char_boundary(SAMPLE_CHARACTERS * 4)].lines().map(str::trim).collect::<String>();
+    if !record.starts_with('{') {
+        return flat(record);
+    }
+    let members = tree::children(record).take(40).map(|child| match child.value.starts_with("\"http") {
+        true => "…".to_owned(),
+        false => clip(&flat(child.whole), SAMPLE_CHARACTERS / 3),
+    });
+    let mut members: Vec<String> = members.collect();
+    members.dedup();
+    format!("{{{}}}", members.join(", "))
 }
 
 /// Calls that count the records under `path`, or look at some.
@@ -152,8 +163,10 @@ pub fn table(text: &str) -> Draft {
     let (columns, count) = Column::of_table(&table);
     let mut draft = Draft::new(format!("A table of {count} rows and {} columns", columns.len()));
     draft.list("Columns:", table.names.iter().zip(&columns).map(|(name, column)| format!("{name}: {column}")));
-    let start = text.lines().filter(|line| !line.trim().is_empty());
-    draft.list("It begins:", start.take(text[..table.header.end].lines().count() + 2).map(|line| clip(line, 200)));
+    let title = text[..table.header.start].lines().filter(|line| line.contains(char::is_alphanumeric));
+    draft.list("Above the header:", title.take(2).map(|line| clip(line, 120)));
+    let mut rows = text[table.header.end..].lines().filter(|line| line.contains(char::is_alphanumeric));
+    draft.list("The first row:", rows.next().map(|line| clip(line, 160)));
     suggest(&mut draft, ".", &table.names.iter().map(|name| tree::step(name)).zip(columns).collect());
     draft
 }

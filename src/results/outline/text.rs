@@ -152,8 +152,8 @@ fn html(text: &str, numbering: Numbering) -> Draft {
 /// The lines that begin something, by number.
 fn landmarks(what: &str, title: &str, kind: Kind, text: &str, first_line: usize) -> Draft {
     let found: Vec<(usize, &str)> = (first_line..)
-        .zip(text.lines())
-        .filter_map(|(number, line)| Some((number, pieces::begins(kind, line)?)))
+        .zip(pieces::landmarks(kind, text))
+        .filter_map(|(number, (_, name))| Some((number, name?)))
         .collect();
     let mut draft = Draft::new(what);
     draft.list(
@@ -178,8 +178,8 @@ fn snapshot(text: &str, first_line: usize) -> Draft {
 
 fn diff(text: &str, first_line: usize) -> Draft {
     let (mut files, mut current) = (Vec::<(&str, usize, [usize; 2])>::new(), None);
-    for (number, line) in (first_line..).zip(text.lines()) {
-        match (pieces::begins(Kind::Diff, line), files.last_mut()) {
+    for (number, (line, begun)) in (first_line..).zip(pieces::landmarks(Kind::Diff, text)) {
+        match (begun, files.last_mut()) {
             (Some(name), _) if commit_line().is_match(name) => current = None,
             (Some(name), _) if current != Some(name) => {
                 current = Some(name);

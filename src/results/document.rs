@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::OnceLock};
 
-use super::{Kind, fragments::Index};
+use super::{Kind, attempt, fragments::Index};
 
 pub struct Document {
     pub text: String,
@@ -28,7 +28,8 @@ impl Document {
         self.parts.get_or_init(|| {
             let end = self.structure_at.unwrap_or(self.text.len());
             let start = self.text.strip_prefix('\u{feff}').map_or(0, |_| '\u{feff}'.len_utf8()).min(end);
-            let blocks = Part { kind: Kind::of(&self.text[start..end]), range: start..end };
+            let kind = attempt(|| Kind::of(&self.text[start..end])).unwrap_or(Kind::Text);
+            let blocks = Part { kind, range: start..end };
             [blocks]
                 .into_iter()
                 .chain(self.structure_at.map(|at| Part { range: at..self.text.len(), kind: Kind::Json }))

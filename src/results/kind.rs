@@ -63,6 +63,16 @@ impl Kind {
         let count = |pattern: &regex::Regex| pattern.find_iter(start).count();
         let opens_with_heading = start.starts_with("# ") || start.starts_with("---\n") || start.starts_with("---\r");
         let is_fenced = sample.0.iter().any(|line| line.starts_with("```"));
+        // Source that is mostly comments still opens as no prose does.
+        let opens_as_code =
+            ["/*", "//", "#!/", "#include", "#ifndef", "#pragma", "\"\"\""].iter().any(|mark| start.starts_with(mark));
+        let least_code = if opens_as_code {
+            0.08
+        } else if opens_with_heading {
+            0.55
+        } else {
+            0.35
+        };
         if pattern!(r"(?i)\A(?:<\?xml[^>]*>\s*)?(?:<!doctype html|<html)").is_match(start) {
             Self::Html
         } else if sample.share(is_diff_line) > 0.5
@@ -90,7 +100,9 @@ impl Kind {
             && !text.starts_with("<script")
         {
             Self::Html
-        } else if !is_fenced && sample.share(is_code) > if opens_with_heading { 0.55 } else { 0.35 } {
+        } else if !opens_with_heading && sample.share(looks_like_code_but_is_not) > 0.5 {
+            Self::Text
+        } else if (!is_fenced || opens_as_code) && sample.share(is_code) > least_code {
             Self::Code
         } else if is_fenced || pattern!(r"(?m)^#{1,6} \S").find_iter(text).nth(1).is_some() {
             Self::Markdown
@@ -141,7 +153,7 @@ pub(super) fn log_line() -> &'static regex::Regex {
 /// A line that begins a function, a type or the like, in the common languages.
 pub(super) fn definition_line() -> &'static regex::Regex {
     pattern!(
-        r"(?-u)^\s{0,4}(?:(?:pub(?:\(\w+\))?|export|default|async|static|public|private|protected|abstract|final|unsafe) )*(?:fn|def|class|struct|enum|trait|impl|interface|func|function|type|module|namespace)[ <]"
+        r"(?-u)^\s{0,4}(?:(?:pub(?:\(\w+\))?|export|default|async|static|public|private|protected|abstract|final|unsafe) )*(?:fn|def|class|struct|enum|trait|impl|interface|func|function|type|module|namespace)[ <]|^(?:(?:export )?const )?[\w.]+ = (?:async )?(?:function\b|\([ -~]*\) =>)|^(?:\w+[ *]+)+\w+(?: ?\((?:$|void|const |struct |int |char )|\(\w+[ *]+\w+[,)])"
     )
 }
 
@@ -157,6 +169,11 @@ fn is_path(line: &str) -> bool {
             && line.matches(' ').count() < 3
             && !line.ends_with([';', '{', ',', ')', '>', '.', '。'])
             && line.contains(['/', '.', '\\']))
+}
+
+/// A line of JSON that did not parse whole, or one of grep's matches.
+fn looks_like_code_but_is_not(line: &str) -> bool {
+    pattern!(r#"^[\s\[{]*"[^"]*" ?:|^[!-9;-~]*[./][!-9;-~]*:[0-9]+:"#).is_match(line)
 }
 
 fn is_code(line: &str) -> bool {

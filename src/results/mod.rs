@@ -29,6 +29,16 @@ fn clip(text: &str, longest: usize) -> String {
     clipped
 }
 
+/// A number of things, as `1 row` or `2 rows`.
+fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `None` if the job panics. Parsers meet any text here, and their faults must not cost anyone a result.
+pub fn attempt<T>(job: impl FnOnce() -> T) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)).ok()
+}
+
 /// A regex that is compiled at its first use.
 macro_rules! pattern {
     ($source:expr) => {{

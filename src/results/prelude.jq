@@ -5,3 +5,8 @@ def INDEX(key): INDEX(.[]; key);
 def leaf_paths: paths(scalars);
 def @tsv: map(if . == null then "" else tostring | gsub("\\\\"; "\\\\") | gsub("\t"; "\\t") | gsub("\n"; "\\n") | gsub("\r"; "\\r") end) | join("\t");
 def @csv: map(if . == null then "" elif type == "string" then "\"" + gsub("\""; "\"\"") + "\"" else tostring end) | join(",");
+def join($between): [.[] | if . == null then "" else tostring end | $between, .] | .[1:] | add // "";
+def from_entries: reduce .[] as $entry ({}; .[$entry | .key // .k // .name // .Key // .Name | tostring] = ($entry | if has("value") then .value elif has("Value") then .Value else .v end));
+def setpath($path; $value): if $path == [] then $value else $path[0] as $step | if $step | type == "number" then (. // []) | . + [range(length; $step + 1) | null] else . // {} end | .[$step] = (.[$step] | setpath($path[1:]; $value)) end;
+def tostream: path(def inner: (.[]? | inner), .; inner) as $path | getpath($path) | reduce path(.[]?) as $last ([$path, .]; [$path + $last]);
+def toarray: if type == "array" then . else [.] end;

@@ -8,7 +8,7 @@ use super::{Proxy, caller::Caller, deliver, documents, filter};
 use crate::{
     guard::{Code, Refusal, access},
     results::{
-        Document, jq, lines,
+        Document, attempt, jq, lines,
         page::{Cursor, PageSize},
         text_map::TextMap,
         tokens,
@@ -155,8 +155,13 @@ pub async fn ask(
     let name = result_ref.to_owned();
     match question {
         Question::Query(query) => {
-            let found =
-                work::blocking(move || document.query(&query[..query.floor_char_boundary(LONGEST_QUERY)], size)).await;
+            let found = work::blocking(move || {
+                attempt(|| document.query(&query[..query.floor_char_boundary(LONGEST_QUERY)], size))
+            })
+            .await;
+            let found = found.ok_or_else(|| {
+                Refusal::new(Code::InvalidInput, "This result cannot be searched.", "Read it by lines, jq or pages.")
+            })?;
             let nothing =
                 "Nothing in this result matches. Try words that it would use itself, or read it by lines, jq or pages.";
             let header = json!({"result_ref": name, "shown": found.shown, "matching": found.matching});

@@ -17,6 +17,8 @@ pub struct Heading {
 }
 
 pub fn markdown_blocks(text: &str) -> Vec<Block> {
+    /// Lists can nest without end on one line, and each item looks back.
+    const LONGEST_INDENT: usize = 80;
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     let block = |(event, range): (Event, Range<usize>)| {
         let heading = match event {
@@ -30,7 +32,8 @@ pub fn markdown_blocks(text: &str) -> Vec<Block> {
             _ => return None,
         };
         // From the start of its line, so that a bullet or a quote mark stays with its text.
-        Some(Block { start: text[..range.start].trim_end_matches([' ', '>', '-', '*']).len(), heading })
+        let from = text.floor_char_boundary(range.start.saturating_sub(LONGEST_INDENT));
+        Some(Block { start: from + text[from..range.start].trim_end_matches([' ', '>', '-', '*']).len(), heading })
     };
     Parser::new_ext(text, options).into_offset_iter().filter_map(block).collect()
 }

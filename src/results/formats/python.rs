@@ -1,4 +1,4 @@
-//! Python's repr of lists, tuples and dicts as JSON. Servers written in Python send it for rows of a
+//! Python's repr of lists, tuples, sets and dicts as JSON. Servers written in Python send it for rows of a
 //! database. It is translated token by token, so depth costs nothing and numbers keep their digits.
 
 use serde::de::IgnoredAny;
@@ -9,15 +9,33 @@ use crate::{results::pattern, wire::Json};
 /// `None` unless all of `text` is one such value.
 pub fn to_json(text: &str) -> Option<String> {
     let (mut json, mut rest) = (String::new(), text.trim());
+    // For each open bracket: where it stands in `json`, and whether a colon has followed it.
+    let mut open = Vec::<(usize, bool)>::new();
     while let Some(first) = rest.chars().next() {
         let mut length = 1;
         match first {
-            '[' | '(' => json.push('['),
+            '[' | '(' | '{' => {
+                open.push((json.len(), false));
+                json.push(if first == '{' { '{' } else { '[' });
+            }
             ']' | ')' | '}' => {
                 json.truncate(json.trim_end_matches(',').len());
-                json.push(if first == '}' { '}' } else { ']' });
+                let (at, has_keys) = open.pop()?;
+                let is_set = first == '}' && !has_keys && at + 1 < json.len();
+                if is_set {
+                    json.replace_range(at..=at, "[");
+                }
+                json.push(if first == '}' && !is_set { '}' } else { ']' });
             }
-            '{' | ',' | ':' => json.push(first),
+            ',' | ':' => {
+                open.last_mut()?.1 |= first == ':';
+                json.push(first);
+            }
+            // An object without a literal, such as <Colour.RED: 1>.
+            '<' => {
+                length = rest.find('>')? + 1;
+                json += Json::of(&rest[..length]).text();
+            }
             ' ' | '\t' | '\r' | '\n' => {}
             _ => {
                 let (token, after) = tree::split_value(rest)?;
@@ -46,10 +64,25 @@ fn scalar(token: &str) -> Option<String> {
         (_, Some(digits), _) => digits.into(),
         (_, _, Some(inside)) => string(&unescape(inside)),
         _ if is_number(token) => token.into(),
-        // An object, such as datetime.date(2020, 1, 31), stays as it is written.
-        _ if token.ends_with(')') && token.starts_with(char::is_alphabetic) => string(token),
+        // Any other object, such as UUID('…'), stays as it is written.
+        _ if token.ends_with(')') && token.starts_with(char::is_alphabetic) => {
+            string(iso_date(token).as_deref().unwrap_or(token))
+        }
         _ => return None,
     })
+}
+
+/// A date, or a time with no zone or in UTC, in the form that sorts and compares as text.
+fn iso_date(token: &str) -> Option<String> {
+    let call =
+        pattern!(r"\Adatetime\.date(time)?\(([0-9, ]+?)(, tzinfo=datetime\.timezone\.utc)?\)\z").captures(token)?;
+    let parts: Vec<&str> = call[2].split(", ").collect();
+    let [year, month, day, hour, minute, second] = std::array::from_fn(|nth| parts.get(nth).copied().unwrap_or("0"));
+    let mut date = format!("{year:0>4}-{month:0>2}-{day:0>2}");
+    date.extend(call.get(1).map(|_| format!("T{hour:0>2}:{minute:0>2}:{second:0>2}")));
+    date.extend(parts.get(6).map(|micros| format!(".{micros:0>6}")));
+    date.extend(call.get(3).map(|_| 'Z'));
+    Some(date)
 }
 
 fn unescape(inside: &str) -> std::borrow::Cow<'_, str> {

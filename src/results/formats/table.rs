@@ -48,7 +48,16 @@ impl<'a> Table<'a> {
         let (count, usual) = widths.iter().map(|(&width, &count)| (count, width)).max()?;
         let is_split = rows.iter().filter(|(_, cells)| cells.len() > 1).count() * 10 >= rows.len() * 8;
         // Prose and code have commas too, but not as many on each line; short tables must be regular.
-        if usual < 2 || rows.len() < 4 || !is_split || count * 10 < rows.len() * if usual > 2 { 5 } else { 9 } {
+        let is_regular = usual > 1 && count * 10 >= rows.len() * if usual > 2 { 5 } else { 9 };
+        // Rows may be as ragged as they like under a row of single words.
+        let is_word = |cell: &String| pattern!(r"^[[:alpha:]_][[:word:].-]*$").is_match(cell);
+        let ragged = rows
+            .iter()
+            .take(TITLE_ROWS)
+            .find(|(_, cells)| cells.len() > 2)
+            .filter(|(_, cells)| cells.iter().all(is_word));
+        let usual = if is_regular { usual } else { ragged?.1.len() };
+        if rows.len() < 4 || !is_split {
             return None;
         }
         let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count();
@@ -59,10 +68,15 @@ impl<'a> Table<'a> {
             cell.len() <= LONGEST_NAME && !cell.ends_with(['.', ';', '{', '(']) && !cell.starts_with(['{', '['])
         };
         let is_shouted = || !text[range.clone()].contains(char::is_lowercase);
+        let is_underlined = || pattern!(r"\A[ \r]*\n *--+ +--").is_match(&text[range.end..]);
+        let is_sentence = matches!(separator, Separator::Byte(b',' | b';'))
+            && pattern!("[,;] ").find_iter(&text[range.clone()]).count() + 1 >= cells.len()
+            && cells.iter().map(|cell| cell.split(' ').count()).sum::<usize>() > cells.len() * 5 / 2;
         let is_header =
             cells.iter().all(is_name) && cells[0].parse::<f64>().is_err() && !log_line().is_match(&text[range.clone()]);
         match separator {
-            Separator::Spaces if !(is_header && usual > 2 && is_shouted()) => None,
+            _ if is_sentence => None,
+            Separator::Spaces if !(is_header && usual > 2 && (is_shouted() || is_underlined())) => None,
             _ if is_header => Some(Self { text, separator, names: distinct(cells), header: range.clone() }),
             _ if usual > 2 && numbers > 0 => Some(Self {
                 text,
@@ -77,10 +91,40 @@ impl<'a> Table<'a> {
     /// Calls `visit` with each row under the header: where it lies, and its cells, which may be fewer or more than the names.
     pub fn rows(&self, mut visit: impl FnMut(Range<usize>, &[&str])) {
         let start = self.header.end;
+        let names = match self.separator {
+            Separator::Spaces => self.places(self.header.start, &split_at_gaps(&self.text[self.header.clone()])),
+            _ => Vec::new(),
+        };
         scan(&self.text[start..], self.separator, &mut |range, cells| {
-            visit(start + range.start..start + range.end, cells);
+            let range = start + range.start..start + range.end;
+            if cells.len() < names.len() {
+                visit(range.clone(), &self.align(range.start, cells, &names));
+            } else {
+                visit(range, cells);
+            }
             ControlFlow::Continue(())
         });
+    }
+
+    /// Where each of a row's cells starts and ends on its line, in characters. They are slices of the text.
+    fn places(&self, row: usize, cells: &[&str]) -> Vec<Range<usize>> {
+        let (mut at, mut place) = (self.text[..row].rfind('\n').map_or(0, |at| at + 1), 0);
+        let mut reach = |to: usize| {
+            place += self.text[std::mem::replace(&mut at, to)..to].chars().count();
+            place
+        };
+        cells.iter().map(|cell| range_in(self.text, cell)).map(|cell| reach(cell.start)..reach(cell.end)).collect()
+    }
+
+    /// Between spaces an empty cell leaves no mark, so each cell goes under the name that it stands beneath.
+    fn align<'b>(&self, row: usize, cells: &[&'b str], names: &[Range<usize>]) -> Vec<&'b str> {
+        let mut aligned = Vec::new();
+        for (nth, (cell, place)) in cells.iter().zip(self.places(row, cells)).enumerate() {
+            let column = names.partition_point(|name| name.end <= place.start).min(names.len() - (cells.len() - nth));
+            aligned.resize(column.max(aligned.len()), "");
+            aligned.push(cell);
+        }
+        aligned
     }
 
     pub fn name(&self, column: usize) -> String {
@@ -111,7 +155,7 @@ fn scan(text: &str, separator: Separator, visit: &mut Visitor) {
             let inside = line.strip_prefix('|').map_or(line, |rest| rest.strip_suffix('|').unwrap_or(rest));
             let cells: Vec<&str> = match separator {
                 Separator::Bar => split_at_bars(inside),
-                _ => line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect(),
+                _ => split_at_gaps(line),
             };
             visit(range_in(text, line), &cells)
         });
@@ -127,6 +171,10 @@ fn scan(text: &str, separator: Separator, visit: &mut Visitor) {
             return;
         }
     }
+}
+
+fn split_at_gaps(line: &str) -> Vec<&str> {
+    line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect()
 }
 
 /// In Markdown a bar within a cell is written `\|`.

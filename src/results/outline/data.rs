@@ -6,7 +6,9 @@ use super::{Draft, some_words};
 use crate::results::{
     Kind, clip,
     columns::{Column, is_number},
+    counted,
     formats::{
+        range_in,
         table::Table,
         tree::{self, Child},
     },
@@ -17,6 +19,8 @@ const DEEPEST: usize = 8;
 /// How many records are read to describe their fields.
 const RECORDS_READ: usize = 5000;
 const MOST_FIELDS: usize = 300;
+/// A record that is an array no longer than this is a row, whose places are its fields.
+const LONGEST_TUPLE: usize = 40;
 const SAMPLE_CHARACTERS: usize = 260;
 
 pub fn json(what: &str, text: &str) -> Draft {
@@ -31,9 +35,29 @@ pub fn json_lines(text: &str) -> Draft {
     draft
 }
 
+/// JSON that is most of a text, with a sentence or a code fence around it.
+pub fn amid_text(text: &str) -> Option<Draft> {
+    const LONGEST_PREFACE: usize = 1000;
+    let starts = text[..text.floor_char_boundary(LONGEST_PREFACE)].find(['{', '['])?;
+    let (value, after) = tree::split_value(&text[starts..])?;
+    let ends_its_line = after.lines().next().is_none_or(|rest| rest.trim().is_empty());
+    if value.len() * 10 < text.len() * 9 || !ends_its_line || Kind::of(value) != Kind::Json {
+        return None;
+    }
+    let line_of = |at: usize| text[..at].matches('\n').count();
+    let (first, last) = (line_of(starts), line_of(range_in(text, value).end) + 1);
+    let column = text[..starts].rsplit('\n').next().unwrap_or_default().chars().count();
+    let skip = if column > 0 { format!(" | .[{column}:]") } else { String::new() };
+    let (mut draft, path) =
+        (Draft::new(format!("JSON: {}", shape(value))), format!(".[{first}:{last}] | add{skip} | fromjson | "));
+    draft.list("Before it:", text[..starts].lines().filter(|line| line.contains(' ')).map(|line| clip(line, 160)));
+    describe(&mut draft, value, path, 0);
+    Some(draft)
+}
+
 fn shape(value: &str) -> String {
     match value.as_bytes().first() {
-        Some(b'{') => format!("an object of {} keys", tree::children(value).count()),
+        Some(b'{') => format!("an object of {}", counted(tree::children(value).count(), "key")),
         Some(b'[') => format!("an array of {}", tree::children(value).count()),
         _ if value.len() > 80 => format!("a string of {} bytes, {}", value.len(), clip(value, 60)),
         _ => value.to_owned(),
@@ -67,7 +91,8 @@ fn describe(draft: &mut Draft, value: &str, path: String, depth: usize) {
         (Some(b'['), _) => records(draft, tree::children(value), &here),
         (Some(b'{'), Some((_, largest))) => {
             let member = |child: Child| {
-                format!("{}: {}", clip(&tree::scalar(child.key.unwrap_or_default()), 40), shape(child.value))
+                let key = clip(&tree::scalar(child.key.unwrap_or_default()), 40);
+                format!("{}: {}", if key.is_empty() { "\"\"" } else { &key }, shape(child.value))
             };
             let members = tree::children(value).map(member);
             draft.list(format!("Keys of {here}:"), members.take(if is_map_of_records { 3 } else { 100 }));
@@ -116,6 +141,10 @@ fn add_fields(fields: &mut IndexMap<String, Column>, value: &str, path: &str, de
                 depth + 1,
             );
         }
+    } else if value.starts_with('[') && depth == 0 && tree::children(value).nth(LONGEST_TUPLE).is_none() {
+        for (nth, child) in tree::children(value).enumerate() {
+            add_fields(fields, child.value, &format!(".[{nth}]"), 2);
+        }
     } else if value != "null" && (fields.len() < MOST_FIELDS || fields.contains_key(path)) {
         let column = fields.entry(path.to_owned()).or_default();
         if tree::is_container(value) {
@@ -150,7 +179,7 @@ fn suggest(draft: &mut Draft, path: &str, fields: &IndexMap<String, Column>) {
         .filter_map(|(field, column)| Some((column.grouping()?, field)))
         .max_by_key(|&(worth, _)| worth);
     draft.filters.extend(grouping.map(|(_, field)| {
-        let value = if field.is_empty() { String::new() } else { format!(" | {field}?") };
+        let value = if field.is_empty() { String::new() } else { format!(" | ({field})?") };
         format!("[{path}[]{value}] | group_by(.) | map([.[0], length])")
     }));
     draft.filters.push(format!("limit(2; {path}[])"));
@@ -161,7 +190,7 @@ fn suggest(draft: &mut Draft, path: &str, fields: &IndexMap<String, Column>) {
 pub fn table(text: &str) -> Draft {
     let Some(table) = Table::find(text) else { return Draft::new("A table") };
     let (columns, count) = Column::of_table(&table);
-    let mut draft = Draft::new(format!("A table of {count} rows and {} columns", columns.len()));
+    let mut draft = Draft::new(format!("A table of {} and {} columns", counted(count, "row"), columns.len()));
     draft.list("Columns:", table.names.iter().zip(&columns).map(|(name, column)| format!("{name}: {column}")));
     let title = text[..table.header.start].lines().filter(|line| line.contains(char::is_alphanumeric));
     draft.list("Above the header:", title.take(2).map(|line| clip(line, 120)));

@@ -5,10 +5,12 @@ mod text;
 
 use serde_json::{Value, json};
 
-use super::{Document, Kind, formats::python, jq, lines, tokens};
+use super::{Document, Kind, attempt, counted, formats::python, jq, lines, tokens};
 
 /// The calls may take this share of the budget, as a divisor.
 const CALLS_SHARE: usize = 3;
+/// The most that a line break adds to an estimate.
+const BREAK_TOKENS: usize = 3;
 const LINES_SUGGESTED: usize = 60;
 
 /// An outline before it is fitted to its budget.
@@ -39,7 +41,11 @@ impl Draft {
 
 /// An outline of about `budget` tokens at most.
 pub fn outline(document: &Document, budget: usize) -> String {
-    let (part, total) = (document.main(), lines::count(&document.text));
+    fit(attempt(|| draft(document)).unwrap_or_else(|| Draft::new("Text that could not be outlined")), document, budget)
+}
+
+fn draft(document: &Document) -> Draft {
+    let part = document.main();
     let text = document.text_of(part);
     let first_line = document.text[..part.range.start].matches('\n').count() + 1;
     let mut draft = match part.kind {
@@ -47,6 +53,10 @@ pub fn outline(document: &Document, budget: usize) -> String {
         Kind::Python => data::json("Python's repr, which jq gets as JSON", &python::to_json(text).unwrap_or_default()),
         Kind::JsonLines => data::json_lines(text),
         Kind::Table => data::table(text),
+        kind @ (Kind::Text | Kind::Markdown) if let Some(draft) = data::amid_text(text) => Draft {
+            what: format!("{} around {}", if kind == Kind::Text { "Text" } else { "Markdown" }, draft.what),
+            ..draft
+        },
         kind => text::draft(kind, text, first_line),
     };
     if document.filtered().range != part.range {
@@ -56,7 +66,16 @@ pub fn outline(document: &Document, budget: usize) -> String {
         let blocks = document.text[..part.range.start].lines().filter(|line| !line.trim().is_empty());
         draft.list("The text before it:", blocks.map(|line| super::clip(line, 200)));
     }
+    if let Some(at) = document.structure_at.filter(|&at| at > part.range.start) {
+        draft.list("The text ends with structuredContent:", [super::clip(&document.text[at..], 200)]);
+    }
+    draft
+}
+
+fn fit(mut draft: Draft, document: &Document, budget: usize) -> String {
+    let total = lines::count(&document.text);
     let range = draft.lines.take().or_else(|| (total > 1).then(|| format!("1-{}", total.min(LINES_SUGGESTED))));
+    let range = range.or_else(|| (draft.query.is_none() && draft.filters.is_empty()).then(|| "1".into()));
     let mut filters = draft.filters.iter().map(|filter| json!({"jq": filter}));
     let calls = [
         draft.query.as_ref().map(|query| json!({"query": query})),
@@ -67,12 +86,7 @@ pub fn outline(document: &Document, budget: usize) -> String {
     let calls = fitting(&calls.iter().map(Value::to_string).collect::<Vec<_>>(), budget / CALLS_SHARE).join("\n");
     let input =
         if calls.contains("{\"jq\"") { format!(" (jq gets {})", jq::describe_input(document)) } else { String::new() };
-    let head = format!(
-        "{}; {} bytes in {total} line{}.\n",
-        draft.what,
-        document.text.len(),
-        if total == 1 { "" } else { "s" }
-    );
+    let head = format!("{}; {} bytes in {}.\n", draft.what, document.text.len(), counted(total, "line"));
     let tail = format!(
         "All else is withheld. Call read_result with this result_ref alone for pages, or with one such as{input}:\n{calls}"
     );
@@ -80,8 +94,11 @@ pub fn outline(document: &Document, budget: usize) -> String {
     head + &body + &tail
 }
 
+/// Estimates suit usual text. The budget is a promise, so what can cost far more is priced higher.
 fn cost(line: &str) -> usize {
-    tokens::estimate(line) + 2
+    let in_runs = line.as_bytes().array_windows::<4>().filter(|run| run.iter().all(u8::is_ascii_punctuation)).count();
+    let foreign = line.chars().filter(|character| character.len_utf8() > 2).count();
+    tokens::estimate(line) + in_runs / 2 + foreign / 3 + BREAK_TOKENS
 }
 
 /// The entries that fit, in order.

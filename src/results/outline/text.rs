@@ -1,16 +1,18 @@
 //! Outlines of the kinds that are read by the line.
 
 use indexmap::IndexMap;
+use serde::de::IgnoredAny;
 
 use super::{Draft, some_words};
 use crate::results::{
-    Kind, clip,
+    Kind, clip, counted,
     formats::markup::{self, Block},
     kind::commit_line,
     pattern, pieces,
 };
 
 const LONGEST_LINE: usize = 150;
+const QUERY_FROM_BYTES: usize = 64 * 1024;
 const ENDING_LINES: usize = 4;
 
 /// Turns places in a text, asked for in order, into line numbers.
@@ -40,7 +42,7 @@ pub fn draft(kind: Kind, text: &str, first_line: usize) -> Draft {
         Kind::Files => files(text),
         Kind::Code => landmarks("Source code", "Definitions", kind, text, first_line),
         Kind::Snapshot => snapshot(text, first_line),
-        _ => Draft::new("Plain text"),
+        _ => plain(text),
     };
     if draft.sections.is_empty() || matches!(kind, Kind::Markdown | Kind::Snapshot) {
         let most = if draft.sections.is_empty() { usize::MAX } else { 3 };
@@ -48,7 +50,26 @@ pub fn draft(kind: Kind, text: &str, first_line: usize) -> Draft {
         // Prose may have a whole paragraph on a line.
         draft.list("It begins:", lines.take(most).map(|line| clip(line, if line.is_ascii() { 400 } else { 100 })));
     }
-    draft.query = draft.query.take().or_else(|| some_words(text));
+    let start = &text[..text.floor_char_boundary(QUERY_FROM_BYTES)];
+    // A query does not see markup.
+    let words = || if kind == Kind::Html { some_words(&markup::html_text(start, false)) } else { some_words(start) };
+    draft.query = draft.query.take().or_else(words);
+    draft
+}
+
+fn plain(text: &str) -> Draft {
+    if !pattern!(r#"\A\s*[\[{][\s\[{]*""#).is_match(text) {
+        return Draft::new("Plain text");
+    }
+    let fault = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().find_map(Result::err);
+    let mut draft = Draft::new(match fault {
+        Some(fault) if fault.is_eof() => "JSON that is cut off, so read as plain text".into(),
+        Some(fault) => format!("JSON that does not parse at line {}, so read as plain text", fault.line()),
+        None => "Plain text".into(),
+    });
+    if text.lines().next().is_some_and(|line| Kind::of(line) == Kind::Json) {
+        draft.filters.push("limit(2; .[] | fromjson?)".into());
+    }
     draft
 }
 
@@ -72,7 +93,7 @@ fn log(text: &str, mut numbering: Numbering) -> Draft {
     errors.sort_by_cached_key(|_, (_, line, _)| {
         !pattern!(r"(?-u)ERROR|FATAL|UNEXPECTED|\berror[:\[]|panicked").is_match(line)
     });
-    let mut draft = Draft::new(format!("A log in which {count} lines look like errors"));
+    let mut draft = Draft::new(format!("A log with signs of an error on {}", counted(count, "line")));
     let entry = |&(number, line, times): &(usize, &str, usize)| {
         format!(
             "{number}: {}{}",
@@ -117,7 +138,7 @@ fn headed(what: &str, blocks: &[Block], mut numbering: Numbering) -> Draft {
         .collect();
     let up_to = |level: usize| headings.iter().filter(move |(_, heading)| heading.level <= level);
     let deepest = (1..=6).find(|&level| up_to(level + 1).count() > ROOM && up_to(level).count() > 3).unwrap_or(6);
-    let mut draft = Draft::new(format!("{what} with {} headings", headings.len()));
+    let mut draft = Draft::new(format!("{what} with {}", counted(headings.len(), "heading")));
     let entry = |(start, heading): &(usize, &markup::Heading)| {
         format!("{}: {} {}", numbering.line_at(*start), "#".repeat(heading.level), clip(&heading.title, 70))
     };
@@ -195,7 +216,7 @@ fn diff(text: &str, first_line: usize) -> Draft {
         }
     }
     let total = |side: usize| files.iter().map(|(_, _, changes)| changes[side]).sum::<usize>();
-    let mut draft = Draft::new(format!("A diff of {} files, +{} -{}", files.len(), total(0), total(1)));
+    let mut draft = Draft::new(format!("A diff of {}, +{} -{}", counted(files.len(), "file"), total(0), total(1)));
     draft.list(
         "Files, by line:",
         files
@@ -225,7 +246,8 @@ fn git_log(text: &str) -> Draft {
     let subject = |start: usize| field(start, "Message:").or_else(|| field(start, "    ")).unwrap_or_default();
     let hash = |start: usize| pattern!("[0-9a-f]{7,10}").find(&text[start..]).map_or("", |hash| hash.as_str());
     let authors = tally(starts.iter().filter_map(|&start| field(start, "Author:")));
-    let mut draft = Draft::new(format!("A git log of {} commits by {} authors", starts.len(), authors.len()));
+    let mut draft =
+        Draft::new(format!("A git log of {} by {}", counted(starts.len(), "commit"), counted(authors.len(), "author")));
     let dates = [starts[0], starts[starts.len() - 1]].map(|start| clip(field(start, "Date:").unwrap_or_default(), 40));
     draft.list("Dates of the first and last listed:", (!dates[0].is_empty()).then(|| dates.join(", ")));
     draft.list("Commits:", starts.iter().map(|&start| format!("{} {}", hash(start), clip(subject(start), 80))));

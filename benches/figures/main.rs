@@ -2,7 +2,7 @@
 //!
 //! `cargo bench` runs every topic, and `cargo bench -- store` runs one. Memory and I/O figures come
 //! from `/proc`, so this needs Linux. Only a release build counts: in a debug one, redb reads every
-//! page when it opens the file.
+//! page when it opens the file. `$SLIMGUARD` names another binary to measure.
 
 #![expect(clippy::print_stdout, clippy::print_stderr, reason = "the figures are the output")]
 
@@ -11,6 +11,7 @@ mod support;
 
 mod http;
 mod measure;
+mod reading;
 mod store;
 
 use std::process::ExitCode;
@@ -19,7 +20,7 @@ use measure::Report;
 
 type Topic = (&'static str, fn(&mut Report));
 
-const TOPICS: &[Topic] = &[("http", http::run), ("store", store::run)];
+const TOPICS: &[Topic] = &[("http", http::run), ("reading", reading::run), ("store", store::run)];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

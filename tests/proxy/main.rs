@@ -17,6 +17,8 @@ mod metrics;
 mod modes;
 mod oauth;
 mod properties;
+mod reading;
+mod reading_laws;
 mod relay;
 mod remote;
 mod results;

@@ -25,7 +25,7 @@ use slimguard::{
 };
 use tokio::io::{AsyncRead, ReadBuf};
 
-fn cases(cases: u32) -> ProptestConfig {
+pub fn cases(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
 }
 

@@ -92,7 +92,7 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(SLIMGUARD);
+        let mut command = self.program(&std::env::var("SLIMGUARD").unwrap_or_else(|_| SLIMGUARD.into()));
         command.args(arguments);
         command
     }

@@ -9,6 +9,7 @@ mod http;
 mod pairing;
 mod process;
 mod reply;
+pub mod samples;
 
 use std::{
     fmt::Debug,

@@ -9,11 +9,15 @@ use super::{clip, formats::table::Table};
 /// A column with more values than this is no good to group by.
 const FEW: usize = 60;
 const LONGEST_VALUE: usize = 32;
+/// How tables write that a number is missing.
+const ABSENT: [&str; 7] = ["NA", "N/A", "NaN", "null", "None", "\\N", "-"];
 
 #[derive(Default)]
 pub struct Column {
     pub filled: usize,
     numbers: usize,
+    /// How many cells are one of [`ABSENT`].
+    absent: usize,
     /// The least and greatest number, each as written.
     range: Option<[(f64, String); 2]>,
     /// The least and greatest text, while all look like ISO dates.
@@ -37,7 +41,10 @@ impl Column {
         let (mut columns, mut rows) = (Vec::new(), 0);
         columns.resize_with(table.names.len(), Self::default);
         table.rows(|_, cells| {
-            columns.iter_mut().zip(cells).for_each(|(column, cell)| column.add(cell.trim(), is_number(cell.trim())));
+            columns.iter_mut().zip(cells).for_each(|(column, cell)| {
+                column.add(cell, is_number(cell));
+                column.absent += usize::from(ABSENT.iter().any(|mark| mark.eq_ignore_ascii_case(cell)));
+            });
             rows += 1;
         });
         (columns, rows)
@@ -75,7 +82,7 @@ impl Column {
     }
 
     pub fn is_numeric(&self) -> bool {
-        self.filled > 0 && self.numbers == self.filled
+        self.numbers > 0 && self.numbers + self.absent == self.filled
     }
 
     /// How good it is to group by: text that takes a few values, each several times. The higher the better.

@@ -12,7 +12,7 @@ use jaq_json::{Val, read};
 
 use super::{
     Document, Kind, clip,
-    columns::Column,
+    columns::{Column, is_number},
     formats::{python, table::Table},
 };
 
@@ -45,7 +45,7 @@ pub fn input(document: &Document) -> Result<Val, String> {
     read::parse_single(json.as_bytes()).map_err(|error| format!("The result's JSON cannot be read: {error}."))
 }
 
-/// A column becomes numbers only if all of it is numbers, so a filter never meets a mix.
+/// A column becomes numbers only if all of it is numbers or missing, so a filter never meets a mix.
 fn rows(table: &Table) -> Val {
     let (columns, count) = Column::of_table(table);
     let names: Vec<Val> = table.names.iter().cloned().map(Val::from).collect();
@@ -54,7 +54,11 @@ fn rows(table: &Table) -> Val {
         let member = |at: usize| {
             let value = match cells.get(at) {
                 Some(cell) if columns.get(at).is_some_and(Column::is_numeric) => {
-                    read::parse_single(cell.as_bytes()).unwrap_or_default()
+                    if is_number(cell) {
+                        read::parse_single(cell.as_bytes()).unwrap_or_default()
+                    } else {
+                        Val::Null
+                    }
                 }
                 Some(&cell) => Val::from(cell.to_owned()),
                 None => Val::Null,

@@ -108,6 +108,7 @@ fn jq_gets_rows_from_every_table_and_lines_from_text() {
         ("spreadsheet csv", row),
         ("markdown table", row),
         ("psql", row),
+        ("fenced csv", r#"{"id":null,"name":"x","colour":"red"}"#),
         ("csv", r#"{"id":0,"name":"harbour, é","colour":"red"}"#),
         ("ragged csv", r#"{"id":0,"name":"harbour","colour":"red","note":null}"#),
         ("aligned", r#"{"IMAGE":"nginx","PORTS":"","NAME":"harbour-0"}"#),

@@ -50,6 +50,7 @@ pub const SAMPLES: &[Sample] = &[
     lines("tsv", "table", "id\tname\tcolour\n", "§\t¤\t¢"),
     lines("ragged csv", "table", "id,name,colour,note\n", "§,¤,¢\n§,x\n§,x,red,y,z"),
     lines("spreadsheet csv", "table", "\u{feff}Stock list;;\r\n;;\r\nid;name;colour\r\n", "§;¤;¢\r"),
+    lines("fenced csv", "table", "```csv\nid, name, colour\n  \nn/a, x, red\n", "§, ¤, ¢"),
     lines("markdown table", "table", "# Stock\n\n| id | name | colour |\n|---|---|---|\n", "| § | ¤ | ¢ |"),
     lines("psql", "table", " id | name | colour\n----+------+-------\n", " § | ¤ | ¢"),
     lines(

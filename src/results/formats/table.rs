@@ -40,7 +40,7 @@ impl<'a> Table<'a> {
     fn with(text: &'a str, separator: Separator) -> Option<Self> {
         let mut rows: Vec<(Range<usize>, Vec<String>)> = Vec::new();
         scan(&text[..text.floor_char_boundary(SAMPLE_BYTES)], separator, &mut |range, cells| {
-            rows.push((range, cells.iter().map(|&cell| cell.trim().to_owned()).collect()));
+            rows.push((range, cells.iter().map(|&cell| cell.to_owned()).collect()));
             if rows.len() < SAMPLE_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         let mut widths = HashMap::<usize, usize>::default();
@@ -150,7 +150,7 @@ type Visitor<'a> = dyn FnMut(Range<usize>, &[&str]) -> ControlFlow<()> + 'a;
 
 fn scan(text: &str, separator: Separator, visit: &mut Visitor) {
     let Separator::Byte(delimiter) = separator else {
-        let is_rule = |line: &str| pattern!(r"^(?:[-=+|: ]*|\(\d+ rows?\))$").is_match(line);
+        let is_rule = |line: &str| pattern!(r"^(?:[-=+|: ]*|\(\d+ rows?\)|```\w*)$").is_match(line);
         let _ = text.lines().map(str::trim).filter(|line| !is_rule(line)).try_for_each(|line| {
             let inside = line.strip_prefix('|').map_or(line, |rest| rest.strip_suffix('|').unwrap_or(rest));
             let cells: Vec<&str> = match separator {
@@ -165,9 +165,10 @@ fn scan(text: &str, separator: Separator, visit: &mut Visitor) {
         csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
     let (mut record, mut start) = (csv::StringRecord::new(), 0);
     while reader.read_record(&mut record).unwrap_or(false) {
-        let (cells, end): (Vec<&str>, _) = (record.iter().collect(), reader.position().byte() as usize);
+        let (cells, end): (Vec<&str>, _) = (record.iter().map(str::trim).collect(), reader.position().byte() as usize);
         let row = range_in(text, text[std::mem::replace(&mut start, end)..end].trim_matches(['\r', '\n']));
-        if cells.iter().any(|cell| !cell.is_empty()) && visit(row, &cells).is_break() {
+        let is_blank = cells.iter().all(|cell| cell.is_empty()) || text[row.clone()].starts_with("```");
+        if !is_blank && visit(row, &cells).is_break() {
             return;
         }
     }

@@ -115,7 +115,7 @@ fn log(text: &str, mut numbering: Numbering) -> Draft {
         || "-40".to_owned(),
         |(_, &(number, ..))| format!("{}-{}", number.saturating_sub(5).max(1), number + 15),
     ));
-    draft.filters.push(r#"map(select(test("error|warn"; "i"))) | length"#.into());
+    draft.filters.push(r#"map(select(ascii_downcase | contains("error"))) | length"#.into());
     draft
 }
 
@@ -193,7 +193,7 @@ fn snapshot(text: &str, first_line: usize) -> Draft {
     let roles = tally(text.lines().filter_map(|line| Some(role.captures(line)?.get(1)?.as_str())));
     let counts: Vec<String> = roles.iter().map(|(role, count)| format!("{role} ×{count}")).collect();
     draft.list("Elements:", (!counts.is_empty()).then(|| counts.join(", ")));
-    draft.filters.push(r#".[] | select(test("(button|textbox|searchbox|combobox) "))"#.into());
+    draft.filters.push(r#".[] | select(contains("button ") or contains("box "))"#.into());
     draft
 }
 
@@ -286,9 +286,7 @@ fn files(text: &str) -> Draft {
         paths.iter().take(if folders.is_empty() { 30 } else { 2 }).map(|path| clip(path, LONGEST_LINE)),
     );
     draft.query = paths.get(paths.len() / 2).and_then(|path| some_words(path.rsplit('/').next()?));
-    draft
-        .filters
-        .push(r#"map(split("/")[:-1] | join("/")) | group_by(.) | map([length, .[0]]) | sort | reverse[:20]"#.into());
+    draft.filters.push(r#"map(.[:rindex("/") // 0]) | group_by(.) | map([length, .[0]]) | sort | reverse[:20]"#.into());
     draft
 }
 

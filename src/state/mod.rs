@@ -54,6 +54,20 @@ impl StateFolder {
         replace(&self.prepare(name)?, &serde_json::to_vec(value)?)
     }
 
+    /// Changes a JSON file that processes share, so that none loses another's change. A missing
+    /// file counts as the default value; a damaged one is an error, and stays as it is. It blocks.
+    pub fn update<T: Default + Serialize + DeserializeOwned, R>(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut T) -> R,
+    ) -> io::Result<R> {
+        let _lock = self.lock(name)?;
+        let mut value = self.read(name)?.unwrap_or_default();
+        let outcome = change(&mut value);
+        self.write(name, &value)?;
+        Ok(outcome)
+    }
+
     /// Waits for a lock that all processes share. It is held until the file is dropped.
     pub fn lock(&self, name: &str) -> io::Result<File> {
         let file = platform::private_file().open(self.prepare(format!("locks/{name}"))?)?;

@@ -1,34 +1,87 @@
-//! Searching the tools by their words.
+//! What a search knows of each tool: its words, and the texts that stand for its meaning.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::Tool;
 use crate::{
-    search::{Analyzer, Bm25, Bm25Builder},
+    search::{Analyzer, Bm25, Bm25Builder, split_identifier},
     wire::Object,
 };
 
 /// Server, name, description, parameter names, parameter descriptions.
 const WEIGHTS: [f32; 5] = [3.0, 2.0, 1.0, 0.6, 0.1];
+/// A shorter word is one slip away from too many others.
+const SHORTEST_CORRECTED: usize = 4;
+const SENTENCE_CHARACTERS: usize = 200;
 
-pub struct ToolIndex(Bm25);
+pub struct ToolIndex {
+    bm25: Bm25,
+    /// The words of tools' and servers' names, which a mistyped word is matched to.
+    name_words: BTreeSet<String>,
+}
 
 impl ToolIndex {
     pub fn new(tools: &[Arc<Tool>]) -> Self {
-        let mut builder = Bm25Builder::new(&WEIGHTS);
+        let (mut builder, mut name_words) = (Bm25Builder::new(&WEIGHTS), BTreeSet::new());
         for tool in tools {
-            let parameters = Object::open(&tool.input_schema).child("properties");
+            let parameters = tool.parameters();
             let names: Vec<&str> = parameters.iter().map(|(name, _)| name).collect();
             let about: Vec<String> = parameters
                 .iter()
                 .filter_map(|(_, schema)| Some(schema.get("description")?.string()?.to_string()))
                 .collect();
             builder.add(&[&tool.server_name, &tool.name, &tool.description(), &names.join(" "), &about.join(" ")]);
+            name_words.extend(split_identifier(&tool.tool_ref).map(str::to_lowercase));
         }
-        Self(builder.finish())
+        Self { bm25: builder.finish(), name_words }
     }
 
     pub fn scores(&self, query: &str) -> Vec<f32> {
-        self.0.scores(&Analyzer::terms_of(query))
+        let mut terms = Analyzer::terms_of(query);
+        let is_unknown = |word: &String| {
+            word.len() >= SHORTEST_CORRECTED && Analyzer::terms_of(word).iter().any(|term| !self.bm25.knows(term))
+        };
+        for typed in split_identifier(query).map(str::to_lowercase).filter(is_unknown) {
+            // Slips rarely touch the first letter, and words that differ there are mostly other words.
+            let first = &typed[..typed.ceil_char_boundary(1)];
+            let mut alike = self.name_words.range(first.to_owned()..).take_while(|word| word.starts_with(first));
+            let meant =
+                alike.find(|word| word.len().abs_diff(typed.len()) <= 1 && strsim::osa_distance(word, &typed) == 1);
+            terms.extend(meant.into_iter().flat_map(|word| Analyzer::terms_of(word)));
+        }
+        self.bm25.scores(&terms)
+    }
+}
+
+impl Tool {
+    fn parameters(&self) -> Object {
+        Object::open(&self.input_schema).child("properties")
+    }
+
+    /// The first sentence of its description, in at most `longest` characters.
+    pub fn summary(&self, longest: usize) -> String {
+        let description = self.description();
+        let line = description.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+        let sentence = line.split_inclusive('。').next().unwrap_or(line);
+        let sentence = sentence.find(". ").map_or(sentence, |end| &sentence[..=end]);
+        if sentence.chars().nth(longest).is_none() {
+            sentence.to_owned()
+        } else {
+            sentence.chars().take(longest - 1).chain(['…']).collect()
+        }
+    }
+
+    /// Texts whose vectors, weighted and summed, are the tool's. The short ones keep a long description from drowning its name.
+    pub fn meaning_texts(&self) -> Vec<(f32, String)> {
+        let (name, description) = (split_identifier(&self.name).collect::<Vec<_>>().join(" "), self.description());
+        let parameters = self.parameters().iter().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
+        let parameters = if parameters.is_empty() { parameters } else { format!(" Parameters: {parameters}") };
+        let texts = [
+            (2.0, format!("{} {name}: {description}{parameters}", self.server_name)),
+            (1.0, format!("{name}: {}", self.summary(SENTENCE_CHARACTERS))),
+            (1.0, description.to_string()),
+            (0.5, name),
+        ];
+        texts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
     }
 }

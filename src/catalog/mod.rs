@@ -95,26 +95,22 @@ impl Catalog {
         let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase()) as f32;
         let scores: Vec<f32> =
             self.tools.iter().map(|tool| likeness(&tool.tool_ref).max(likeness(&tool.name))).collect();
-        search::ranked(&scores).into_iter().take(CANDIDATES).map(|at| self.tools[at].tool_ref.as_str()).collect()
+        search::best(&scores, CANDIDATES).into_iter().map(|at| self.tools[at].tool_ref.as_str()).collect()
     }
 
-    /// The tools that fit `query`, best first. A tool's own name or ref puts it first.
-    pub fn search(&self, query: &str, most: usize) -> Vec<&Arc<Tool>> {
-        let mut scores = self.index.get_or_init(|| ToolIndex::new(&self.tools)).scores(query);
+    /// Each tool's score for the words of `query`.
+    pub fn word_scores(&self, query: &str) -> Vec<f32> {
+        self.index.get_or_init(|| ToolIndex::new(&self.tools)).scores(query)
+    }
+
+    /// The places of the tools whose ref or name `query` is, in any letter case; an exact ref first.
+    pub fn named(&self, query: &str) -> Vec<usize> {
         let query = query.trim();
-        let top = scores.iter().copied().fold(1.0, f32::max);
-        for (score, tool) in scores.iter_mut().zip(&self.tools) {
-            *score += match () {
-                () if tool.tool_ref == query => 4.0 * top,
-                () if [&*tool.tool_ref, &tool.name, &tool.listed_name]
-                    .iter()
-                    .any(|name| name.eq_ignore_ascii_case(query)) =>
-                {
-                    2.0 * top
-                }
-                () => 0.0,
-            };
-        }
-        search::ranked(&scores).into_iter().take(most).map(|at| &self.tools[at]).collect()
+        let is_named = |tool: &Tool| {
+            [&*tool.tool_ref, &tool.name, &tool.listed_name].iter().any(|name| name.eq_ignore_ascii_case(query))
+        };
+        let mut named: Vec<usize> = (0..self.tools.len()).filter(|&at| is_named(&self.tools[at])).collect();
+        named.sort_by_key(|&at| (self.tools[at].tool_ref != query, self.tools[at].name != query));
+        named
     }
 }

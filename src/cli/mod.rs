@@ -1,6 +1,7 @@
 //! The command line: one file a command, each of which parses, calls the library and prints.
 
 mod demo;
+mod index;
 mod login;
 mod output;
 mod results;
@@ -47,6 +48,8 @@ enum Command {
     /// List, read and delete stored results
     #[command(subcommand)]
     Results(results::Command),
+    /// Read every catalog, fetch the search model and embed the tools
+    Index(index::Arguments),
     /// Check the config, and show which rule decides each tool
     Validate(validate::Arguments),
     #[command(hide = true, name = sample::COMMAND)]
@@ -118,6 +121,7 @@ pub fn main() -> ExitCode {
         Command::Login(arguments) => run(login::login(arguments, state)),
         Command::Logout(choice) => run(login::logout(choice, state)),
         Command::Results(command) => results::run(command, state),
+        Command::Index(arguments) => run(index::run(arguments, state)),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
         Command::SampleServer => run(sample::run()),
         Command::JqWorker => crate::session::filter::work(),

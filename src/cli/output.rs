@@ -78,3 +78,14 @@ pub fn age(age: Duration) -> String {
         seconds => format!("{}d", seconds / 86_400),
     }
 }
+
+/// A bar on stderr. It shows only on a terminal, and only once it has advanced.
+pub fn progress(template: &str) -> indicatif::ProgressBar {
+    indicatif::ProgressBar::no_length()
+        .with_style(indicatif::ProgressStyle::with_template(template).expect("the template is valid"))
+}
+
+pub fn advance(bar: &indicatif::ProgressBar, done: u64, total: u64) {
+    bar.set_length(total);
+    bar.set_position(done);
+}

@@ -12,7 +12,7 @@ use crate::{
     config::Config,
     results::page::PageSize,
     session::{
-        documents,
+        Finder, documents,
         read::{self, Question},
     },
     state::StateFolder,
@@ -98,7 +98,13 @@ pub fn run(command: Command, state: StateFolder) -> Outcome {
             else {
                 return output::content(&document.text);
             };
-            super::run(async { output::content(&read::ask(document.into(), &result_ref, question, size).await?.1) })
+            // It needs no config, so the model is the one of the state folder's, or else the default.
+            let config =
+                Config::find(None, &state).or_else(|_| Config::from_text("servers: {}", &state.path("config.yml")));
+            let finder = config.ok().map(|config| Finder::new(&config, state));
+            super::run(async {
+                output::content(&read::ask(document.into(), &result_ref, question, size, finder).await?.1)
+            })
         }
         Command::Rm { refs, all } => {
             let refs = if all { refs_of(shelf.read(Database::records)?) } else { refs };

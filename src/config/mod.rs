@@ -24,6 +24,7 @@ pub use units::{Period, Rate, Size};
 
 use crate::state::StateFolder;
 use variables::Variables;
+pub use variables::from_home;
 
 /// No real config comes near this, and it keeps a wrong `--config` from being read whole.
 const LARGEST_FILE: u64 = 64 << 20;
@@ -82,6 +83,11 @@ impl Config {
                 fallback.display()
             ))),
         }
+    }
+
+    /// A path in the config, which starts at the config's folder.
+    pub fn path_of(&self, text: &str) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("/")).join(from_home(text.to_owned()))
     }
 
     pub fn load(path: &Path) -> Result<Self, Error> {

@@ -109,33 +109,46 @@ impl Limits {
 pub struct Gating {
     /// How many tools a search names.
     pub top_k: NonZero<usize>,
+    /// Tools that Compact mode lists all the same.
+    pub always_include: Vec<Pattern>,
+    /// Tools that do not exist, as with `tools.deny`.
+    pub always_exclude: Vec<Pattern>,
+    /// The share by which a search favours a tool that the session has just used.
+    pub session_boost: f32,
+    /// How many of the session's last calls count as just used.
+    pub session_window: usize,
     /// The most characters of a description that a search shows for a tool that it only names.
     pub description_max_length: NonZero<usize>,
 }
 
 impl Default for Gating {
     fn default() -> Self {
-        Self { top_k: count(10), description_max_length: count(200) }
+        Self {
+            top_k: count(10),
+            always_include: Vec::new(),
+            always_exclude: Vec::new(),
+            session_boost: 0.15,
+            session_window: 5,
+            description_max_length: count(200),
+        }
     }
 }
 
 /// How tools are searched.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Index {
-    /// Whether to search by meaning as well as by words.
-    pub semantic: Option<Lexical>,
+    /// Whether to search by meaning as well as by words, once `slimguard index` has fetched the model.
+    pub semantic: bool,
+    /// A sentence-transformers model with an ONNX export, or a folder that holds one.
+    pub model_name: String,
+    /// Where models are kept. By default, in the state folder.
+    pub cache_dir: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "bool")]
-pub struct Lexical;
-
-impl TryFrom<bool> for Lexical {
-    type Error = &'static str;
-
-    fn try_from(semantic: bool) -> Result<Self, Self::Error> {
-        if semantic { Err("search is by words only; write `semantic: false`") } else { Ok(Self) }
+impl Default for Index {
+    fn default() -> Self {
+        Self { semantic: true, model_name: crate::search::model::DEFAULT_MODEL.into(), cache_dir: None }
     }
 }
 
@@ -165,9 +178,17 @@ impl Default for Results {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Metrics {
+    /// The encoding or OpenAI model by which `analyze` and `benchmark` count tokens.
+    pub token_model: String,
     /// Where Prometheus may scrape, such as 127.0.0.1:9464. No port is opened without it.
     pub listen: Option<SocketAddr>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self { token_model: "o200k_base".into(), listen: None }
+    }
 }

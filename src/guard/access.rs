@@ -19,8 +19,12 @@ pub enum Access {
 
 pub fn decide(settings: &Settings, server: &str, tool: &str) -> Access {
     let subject = Subject::new(server, tool);
-    if let Some(rule) = settings.tools.deny.iter().find(|rule| rule.matches_loosely(&subject)) {
-        return Access::Denied { key: "tools.deny", rule: rule.clone() };
+    for (key, rules) in
+        [("tools.deny", &settings.tools.deny), ("gating.always_exclude", &settings.gating.always_exclude)]
+    {
+        if let Some(rule) = rules.iter().find(|rule| rule.matches_loosely(&subject)) {
+            return Access::Denied { key, rule: rule.clone() };
+        }
     }
     settings
         .tools
@@ -41,6 +45,8 @@ pub fn idle_rules<'a>(settings: &'a Settings, tools: &[Subject]) -> Vec<(&'stati
             Pattern::matches_ref,
         ),
         ("tools.deny", settings.tools.deny.iter().collect(), Pattern::matches_loosely),
+        ("gating.always_exclude", settings.gating.always_exclude.iter().collect(), Pattern::matches_loosely),
+        ("gating.always_include", settings.gating.always_include.iter().collect(), Pattern::matches),
         ("results.exempt", settings.results.exempt.iter().collect(), Pattern::matches),
     ];
     let idle = |(key, rules, test): (&'static str, Vec<&'a Pattern>, Test)| {

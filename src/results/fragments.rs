@@ -1,18 +1,19 @@
 //! The fragments of a text that best answer a query, verbatim, each labelled with where it lies.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt::Write, ops::Range};
+use std::{borrow::Cow, collections::BTreeMap, fmt::Write, ops::Range, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 
 use super::{
     Document, Kind,
     formats::markup,
+    meaning::Meanings,
     page::PageSize,
     pieces::{self, Piece, Pieces},
     tokens,
 };
 use crate::{
-    search::{self, Analyzer, Bm25, Bm25Builder},
+    search::{self, Analyzer, Bm25, Bm25Builder, Embedder},
     wire::escape,
 };
 
@@ -26,6 +27,12 @@ const PHRASE_BONUS: f32 = 0.5;
 const NEXT_SHARE: f32 = 0.7;
 /// Each further piece that differs from a chosen one only in its digits is worth this share of the last.
 const REPEAT_SHARE: f32 = 0.8;
+/// Words answer a query well enough when the best piece has this share of it.
+const STRONG_COVERAGE: f32 = 0.85;
+/// The share of words in a score when meaning counts too.
+const WORDS_SHARE: f32 = 0.2;
+/// A text in which nothing comes nearer than this is not about the query.
+const LEAST_COSINE: f32 = 0.25;
 const SHORTEST_PREFIX: usize = 3;
 const LABEL_TOKENS: usize = 8;
 
@@ -34,6 +41,7 @@ pub struct Index {
     bm25: Bm25,
     /// The line on which each piece starts.
     lines: Vec<u32>,
+    meanings: parking_lot::Mutex<Meanings>,
 }
 
 pub struct Fragments {
@@ -66,7 +74,7 @@ impl Index {
             counted = piece.start as usize;
             lines.push(line);
         }
-        Self { pieces, bm25: builder.finish(), lines }
+        Self { pieces, bm25: builder.finish(), lines, meanings: Default::default() }
     }
 
     /// The query's terms. One that the text lacks stands for its longest start that the text has, as `Japanese` for `Japan`.
@@ -79,19 +87,29 @@ impl Index {
         Analyzer::terms_of(query).into_iter().map(known).collect()
     }
 
-    /// The best pieces with their scores, best first, and how many match at all.
-    fn rank(&self, text: &str, terms: &[String]) -> (Vec<(usize, f32)>, usize) {
-        let scores = self.bm25.scores(terms);
-        let order = search::ranked(&scores);
+    /// The share of the query that a piece has, with each term weighed by its rarity.
+    fn coverage(&self, at: usize, terms: &[(&String, f32)]) -> f32 {
+        let held: f32 = terms.iter().filter(|(term, _)| self.bm25.holds(at, term)).map(|(_, rarity)| rarity).sum();
+        held / terms.iter().map(|(_, rarity)| rarity).sum::<f32>()
+    }
+
+    /// The best pieces by their words, with their scores, best first; and the first one's coverage.
+    fn rank(&self, text: &str, terms: &[String], scores: &[f32]) -> (Vec<(usize, f32)>, f32) {
+        let weighed: Vec<(&String, f32)> = terms.iter().map(|term| (term, self.bm25.rarity(term))).collect();
         let pairs: HashSet<&[String; 2]> = terms.array_windows().collect();
         let (mut analyzer, mut own) = (Analyzer::default(), Vec::new());
         let mut rescore = |at: usize| {
             own.clear();
             analyzer.analyze(&words(text, &self.pieces.all[at]), &mut |term| own.push(term.to_owned()));
             let together = pairs.iter().filter(|&&pair| own.array_windows().any(|other| other == pair)).count();
-            (at, scores[at] * (1.0 + PHRASE_BONUS * together as f32 / pairs.len().max(1) as f32))
+            (
+                at,
+                scores[at]
+                    * self.coverage(at, &weighed).powi(2)
+                    * (1.0 + PHRASE_BONUS * together as f32 / pairs.len().max(1) as f32),
+            )
         };
-        let mut best: Vec<(usize, f32)> = order.iter().take(CANDIDATES).map(|&at| rescore(at)).collect();
+        let mut best: Vec<(usize, f32)> = search::best(scores, CANDIDATES).into_iter().map(&mut rescore).collect();
         by_score(&mut best);
         let mut repeats = HashMap::<String, i32>::default();
         for (at, score) in best.iter_mut().filter(|(at, _)| self.pieces.all[*at].kind == Kind::Log) {
@@ -102,7 +120,37 @@ impl Index {
             *count += 1;
         }
         by_score(&mut best);
-        (best, order.len())
+        let coverage = best.first().map_or(0.0, |&(at, _)| self.coverage(at, &weighed));
+        (best, coverage)
+    }
+
+    /// Ranks by words and meaning together. The best piece by words stays first.
+    fn rank_by_meaning(
+        &self,
+        text: &str,
+        query: &str,
+        embedder: &Embedder,
+        scores: &[f32],
+        by_words: Vec<(usize, f32)>,
+    ) -> Vec<(usize, f32)> {
+        let all = &self.pieces.all;
+        // What a text is about, and how it came out, is mostly said at its two ends.
+        let from_both_ends = (0..all.len()).map(|nth| if nth % 2 == 0 { nth / 2 } else { all.len() - 1 - nth / 2 });
+        let (likeliest, mut seen) = (by_words.iter().take(CANDIDATES / 2).map(|&(at, _)| at), HashSet::default());
+        let pieces = likeliest.chain(from_both_ends).filter(|&at| seen.insert(at));
+        let pieces = pieces.map(|at| {
+            (at, format!("{} {}", self.pieces.contexts[all[at].context as usize].names, words(text, &all[at])))
+        });
+        let near = self.meanings.lock().cosines(embedder, query, pieces);
+        if near.iter().all(|&(_, cosine)| cosine < LEAST_COSINE) {
+            return by_words;
+        }
+        let (words, cosines): (Vec<f32>, Vec<_>) = near.iter().map(|&(at, cosine)| (scores[at], Some(cosine))).unzip();
+        let fused = search::fuse(&words, &cosines, WORDS_SHARE);
+        let mut ranked: Vec<(usize, f32)> =
+            search::best(&fused, CANDIDATES).into_iter().map(|nth| (near[nth].0, fused[nth])).collect();
+        ranked.splice(..0, by_words.first().map(|&(at, _)| (at, ranked[0].1)));
+        ranked
     }
 
     /// Adds the neighbours of the very best pieces, where what answers a question often runs on.
@@ -193,11 +241,16 @@ fn by_score(pieces: &mut [(usize, f32)]) {
 }
 
 impl Document {
-    /// The first query builds the index, and later ones use it.
-    pub fn query(&self, query: &str, size: PageSize) -> Fragments {
+    /// The first query builds the index, and later ones use it. `embedder` is asked for only when words match weakly.
+    pub fn query(&self, query: &str, size: PageSize, embedder: impl FnOnce() -> Option<Arc<Embedder>>) -> Fragments {
         let index = self.index.get_or_init(|| Index::new(self));
-        let (ranked, matching) = index.rank(&self.text, &index.terms(query));
+        let terms = index.terms(query);
+        let scores = index.bm25.scores(&terms);
+        let (mut ranked, coverage) = index.rank(&self.text, &terms, &scores);
+        if let Some(embedder) = (coverage < STRONG_COVERAGE).then(embedder).flatten() {
+            ranked = index.rank_by_meaning(&self.text, query, &embedder, &scores, ranked);
+        }
         let (text, shown) = index.render(&self.text, &index.with_neighbours(ranked), size);
-        Fragments { text, shown, matching }
+        Fragments { text, shown, matching: scores.iter().filter(|&&score| score > 0.0).count().max(shown) }
     }
 }

@@ -8,6 +8,7 @@ mod fragments;
 pub mod jq;
 mod kind;
 pub mod lines;
+mod meaning;
 mod outline;
 pub mod page;
 mod pieces;

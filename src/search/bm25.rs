@@ -106,6 +106,10 @@ impl Bm25 {
         scores
     }
 
+    pub fn holds(&self, document: usize, term: &str) -> bool {
+        self.postings_of(term).binary_search_by_key(&(document as u32), |posting| posting.document).is_ok()
+    }
+
     /// A term's inverse document frequency.
     pub fn rarity(&self, term: &str) -> f32 {
         let holders = self.by_document(term).count() as f32;

@@ -136,6 +136,7 @@ async fn call(
             Ok(Ok(result)) => result,
         };
         let was_restarted = upstream.answered();
+        caller.session.note_use(&tool, view.config.gating.session_window);
 
         let mut result = deliver::result(&proxy, &view.config, &tool, result, &mut caller.record).await?;
         if was_restarted {

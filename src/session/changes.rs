@@ -42,7 +42,7 @@ impl List {
 
     fn fingerprint(self, proxy: &Proxy, view: &View) -> u64 {
         let lists = match self {
-            Self::Tools => vec![list::tool_list(proxy, Some(view))],
+            Self::Tools => vec![list::tool_list(proxy.options.mode, Some((&view.config, &view.catalog)))],
             Self::Resources => vec![view.library().resources.to_json(), view.library().templates.to_json()],
             Self::Prompts => vec![view.library().prompts.to_json()],
         };

@@ -1,8 +1,11 @@
 //! `find_tool`: the best matches with their schemas, then one line for each other candidate.
 
+use std::sync::Arc;
+
 use super::{View, caller::Caller};
 use crate::{
-    catalog::Tool,
+    catalog::{Catalog, Tool},
+    config::Config,
     guard::{Code, Refusal},
     results::tokens,
     telemetry::{TokenKind, Tokens},
@@ -26,48 +29,45 @@ pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult
     let waiting = std::time::Instant::now();
     let view = caller.session.proxy.settled().await;
     caller.record.waited += waiting.elapsed();
-    let (reply, first) = work::blocking({
-        let view = view.clone();
-        move || {
-            let found =
-                view.catalog.search(&query[..query.floor_char_boundary(LONGEST_QUERY)], view.config.gating.top_k.get());
-            (
-                describe(&view, &found.iter().map(|tool| &***tool).collect::<Vec<_>>()),
-                found.first().map(|tool| tool.server),
-            )
-        }
-    })
-    .await;
+    let (searched, finder) = (view.clone(), caller.session.proxy.finder.clone());
+    let recent: Vec<String> = caller.session.recent.lock().iter().map(|tool| tool.tool_ref.clone()).collect();
+    let query = move || query[..query.floor_char_boundary(LONGEST_QUERY)].to_owned();
+    let found = work::blocking(move || finder.search(&searched.config, &searched.catalog, &query(), &recent)).await;
     // The model's next step is most likely a call to it.
-    first.into_iter().for_each(|server| view.upstreams[server].start());
+    found.first().into_iter().for_each(|tool| view.upstreams[tool.server].start());
+    let mut reply = describe(&view.config, &view.catalog, &found);
+    reply.set_child("servers_not_ready", &not_ready(&view));
+    let reply = reply.to_json();
     caller.record.tokens = Tokens { kind: TokenKind::Catalog, upstream: 0, delivered: tokens::estimate(reply.text()) };
     Ok(ToolResult::own(&reply, None))
 }
 
-fn describe(view: &View, found: &[&Tool]) -> Json {
+pub fn describe(config: &Config, catalog: &Catalog, found: &[Arc<Tool>]) -> Object {
     let (matches, more) = found.split_at(found.len().min(WITH_SCHEMA));
     let entry = |tool: &Tool| Object::default().with("tool_ref", &tool.tool_ref);
-    let full = |(nth, tool): (usize, &&Tool)| {
+    let full = |(nth, tool): (usize, &Arc<Tool>)| {
         let entry =
             entry(tool).with("description", &*tool.description()).with_json("input_schema", tool.input_schema.clone());
         let is_servers_first = matches[..nth].iter().all(|earlier| earlier.server != tool.server);
-        match view.catalog.listings[tool.server].as_ref().and_then(|listing| listing.instructions.as_ref()) {
+        match catalog.listings[tool.server].as_ref().and_then(|listing| listing.instructions.as_ref()) {
             Some(instructions) if is_servers_first => entry.with("server_instructions", instructions).to_json(),
             _ => entry.to_json(),
         }
     };
-    let longest = view.config.gating.description_max_length.get();
-    let brief = |tool: &&Tool| entry(tool).with("summary", &summary(&tool.description(), longest)).to_json();
-    let mut reply = (Object::default()
+    let brief = |tool: &Arc<Tool>| {
+        entry(tool).with("summary", &tool.summary(config.gating.description_max_length.get())).to_json()
+    };
+    let reply = (Object::default()
         .with_json("matches", Json::array(&matches.iter().enumerate().map(full).collect::<Vec<_>>())))
     .with_json("more", Json::array(&more.iter().map(brief).collect::<Vec<_>>()));
-    reply.set_child("servers_not_ready", &not_ready(view));
-    if found.is_empty() {
-        let servers: Vec<&str> = view.upstreams.iter().map(|upstream| upstream.name()).collect();
-        reply = reply
-            .with("hint", &format!("No tool matches. Try other words, or a server's name: {}.", servers.join(", ")));
+    if !found.is_empty() {
+        return reply;
     }
-    reply.to_json()
+    let servers: Vec<&str> = config.servers.iter().map(|server| server.name.as_str()).collect();
+    reply.with(
+        "hint",
+        &format!("No tool matches. Try other words, in English, or a server's name: {}.", servers.join(", ")),
+    )
 }
 
 /// The servers whose tools a search may have missed, or that cannot be called.
@@ -81,15 +81,4 @@ fn not_ready(view: &View) -> Object {
         Some((upstream.name().into(), Json::of(&state)))
     });
     states.collect()
-}
-
-/// The first sentence of a description, in at most `longest` characters.
-fn summary(description: &str, longest: usize) -> String {
-    let line = description.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
-    let sentence = line.split_inclusive('。').next().unwrap_or(line);
-    let sentence = sentence.find(". ").map_or(sentence, |end| &sentence[..=end]);
-    if sentence.chars().nth(longest).is_none() {
-        return sentence.to_owned();
-    }
-    sentence.chars().take(longest - 1).chain(['…']).collect()
 }

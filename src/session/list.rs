@@ -3,8 +3,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Mode, Proxy, View, caller::Caller};
+use super::{Mode, caller::Caller};
 use crate::{
+    catalog::{Catalog, Tool},
+    config::{Config, Subject},
     results::tokens,
     telemetry::{Event, TokenKind, Tokens},
     wire::{Json, Object, Reply},
@@ -12,11 +14,10 @@ use crate::{
 
 pub async fn tools(caller: &mut Caller) -> Reply {
     let proxy = caller.session.proxy.clone();
-    let view = match proxy.options.mode {
-        Mode::Native => Some(proxy.settled().await),
-        Mode::Compact | Mode::Extreme => None,
-    };
-    let list = tool_list(&proxy, view.as_deref());
+    let lists_servers_tools =
+        proxy.options.mode == Mode::Native || !proxy.setup().config.gating.always_include.is_empty();
+    let view = if lists_servers_tools { Some(proxy.settled().await) } else { None };
+    let list = tool_list(proxy.options.mode, view.as_ref().map(|view| (&*view.config, &*view.catalog)));
     caller.session.shown.lock().note_tools(&list);
     caller.record.tokens = Tokens { kind: TokenKind::Catalog, upstream: 0, delivered: tokens::estimate(list.text()) };
     // What the servers' own lists would have cost may not be known yet, and the host need not wait for it.
@@ -29,17 +30,24 @@ pub async fn tools(caller: &mut Caller) -> Reply {
     Ok(Object::default().with_json("tools", list).to_json())
 }
 
-pub fn tool_list(proxy: &Proxy, view: Option<&View>) -> Json {
-    let own = match proxy.options.mode {
+pub fn tool_list(mode: Mode, known: Option<(&Config, &Catalog)>) -> Json {
+    let own = match mode {
         Mode::Native => vec![read_result()],
         Mode::Compact | Mode::Extreme => vec![call_tool(), find_tool(), read_result()],
     };
     let own = own.iter().map(|tool| (tool["name"].as_str().unwrap_or_default(), Json::of(tool)));
-    let theirs = view
-        .iter()
-        .filter(|_| proxy.options.mode == Mode::Native)
-        .flat_map(|view| &view.catalog.tools)
-        .map(|tool| (tool.listed_name.as_str(), tool.listed()));
+    let is_listed = |config: &Config, tool: &Tool| {
+        mode == Mode::Native
+            || config
+                .gating
+                .always_include
+                .iter()
+                .any(|rule| rule.matches(&Subject::new(&tool.server_name, &tool.name)))
+    };
+    let theirs = known
+        .into_iter()
+        .flat_map(|(config, catalog)| catalog.tools.iter().filter(move |tool| is_listed(config, tool)));
+    let theirs = theirs.map(|tool| (tool.listed_name.as_str(), tool.listed()));
     let mut tools: Vec<(&str, Json)> = own.chain(theirs).collect();
     tools.sort_by_key(|&(name, _)| name);
     Json::array(tools.iter().map(|(_, tool)| tool))

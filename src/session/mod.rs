@@ -10,12 +10,13 @@ mod deliver;
 mod dispatch;
 pub mod documents;
 pub mod filter;
-mod find;
+pub mod find;
+mod finder;
 mod forward;
 mod greet;
 pub mod http;
 mod library;
-mod list;
+pub mod list;
 pub mod local;
 mod proxy;
 pub mod read;
@@ -35,6 +36,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+pub use finder::Finder;
 pub use proxy::{Mode, Options, Proxy, View};
 
 use crate::{
@@ -82,6 +84,8 @@ pub struct Session {
     subscriptions: Mutex<changes::Subscriptions>,
     calls_in_flight: AtomicUsize,
     buckets: Mutex<Buckets>,
+    /// The tools of its last calls, which a search favours.
+    recent: Mutex<std::collections::VecDeque<Arc<crate::catalog::Tool>>>,
     closing: CancellationToken,
 }
 
@@ -104,6 +108,7 @@ impl Session {
             subscriptions: Mutex::default(),
             calls_in_flight: AtomicUsize::new(0),
             buckets: Mutex::default(),
+            recent: Mutex::default(),
             closing: CancellationToken::new(),
         });
         proxy.supervisor.supervise(actor::SessionActor, session.clone(), &session.actor).await;
@@ -121,6 +126,12 @@ impl Session {
         if let Ok(place) = self.places.clone().acquire_owned().await {
             self.actor.send(actor::Incoming { key, message, outbox, place });
         }
+    }
+
+    fn note_use(&self, tool: &Arc<crate::catalog::Tool>, window: usize) {
+        let mut recent = self.recent.lock();
+        recent.push_front(tool.clone());
+        recent.truncate(window);
     }
 
     fn cancel(&self, key: &Json) {

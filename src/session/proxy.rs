@@ -18,7 +18,7 @@ use crate::{
     store::Store,
     supervisor::Supervisor,
     telemetry::Telemetry,
-    upstream::{Audience, Status, Surroundings, Upstream},
+    upstream::{Audience, Outage, Status, Surroundings, Upstream},
     work,
 };
 
@@ -53,7 +53,7 @@ pub struct Setup {
 pub struct View {
     pub config: Arc<Config>,
     pub upstreams: Vec<Arc<Upstream>>,
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     library: OnceLock<Library>,
     generation: u64,
 }
@@ -61,6 +61,7 @@ pub struct View {
 pub struct Proxy {
     pub options: Options,
     pub store: Store,
+    pub finder: Arc<super::Finder>,
     pub telemetry: Arc<Telemetry>,
     pub surroundings: Arc<Surroundings>,
     pub(super) supervisor: Supervisor,
@@ -85,6 +86,7 @@ impl Proxy {
         }
         Arc::new(Self {
             options,
+            finder: super::Finder::new(&config, state.clone()),
             store: Store::start(&supervisor, state).await,
             telemetry,
             surroundings,
@@ -123,6 +125,15 @@ impl Proxy {
         true
     }
 
+    /// Starts every server, side by side, and waits for each to be ready or to fail. It gives the live view and the failures.
+    pub async fn survey(self: &Arc<Self>) -> (Arc<View>, Vec<(String, Arc<Outage>)>) {
+        self.launch(Audience::default);
+        let view = self.view().await;
+        let outage = async |upstream: &Arc<Upstream>| Some((upstream.name().to_owned(), upstream.link().await.err()?));
+        let outages = futures_util::future::join_all(view.upstreams.iter().map(outage)).await;
+        (self.view().await, outages.into_iter().flatten().collect())
+    }
+
     /// Tells the person of each rule that matches no tool.
     pub async fn report_idle_rules(&self) {
         let view = self.settled().await;
@@ -150,7 +161,7 @@ impl Proxy {
             Arc::new(View {
                 config: setup.config.clone(),
                 upstreams: setup.upstreams.clone(),
-                catalog,
+                catalog: Arc::new(catalog),
                 library: OnceLock::new(),
                 generation,
             })

@@ -54,7 +54,7 @@ pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult
         Found::Page(page) => page,
         Found::Document(document, question, about) => {
             let is_filter = matches!(question, Question::Jq(_));
-            let (header, body) = ask(document, &result_ref, question, size).await?;
+            let (header, body) = ask(document, &result_ref, question, size, Some(proxy.finder.clone())).await?;
             if is_filter && size.fit(&body).len() < body.len() {
                 return deliver::output(&proxy, &config, about, body, &mut caller.record).await;
             }
@@ -151,12 +151,13 @@ pub async fn ask(
     result_ref: &str,
     question: Question,
     size: PageSize,
+    finder: Option<Arc<super::Finder>>,
 ) -> Result<Excerpt, Refusal> {
     let name = result_ref.to_owned();
     match question {
         Question::Query(query) => {
             let found = work::blocking(move || {
-                attempt(|| document.query(&query[..query.floor_char_boundary(LONGEST_QUERY)], size))
+                attempt(|| document.query(&query[..query.floor_char_boundary(LONGEST_QUERY)], size, || finder?.embedder()))
             })
             .await;
             let found = found.ok_or_else(|| {

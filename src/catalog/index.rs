@@ -1,6 +1,9 @@
 //! What a search knows of each tool: its words, and the texts that stand for its meaning.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
 
 use super::Tool;
 use crate::{
@@ -13,6 +16,17 @@ const WEIGHTS: [f32; 5] = [3.0, 2.0, 1.0, 0.6, 0.1];
 /// A shorter word is one slip away from too many others.
 const SHORTEST_CORRECTED: usize = 4;
 const SENTENCE_CHARACTERS: usize = 200;
+
+const SYNONYM_WORTH: f32 = 0.4;
+
+/// Words that people and tool authors use for one another, as terms.
+static SYNONYMS: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| {
+    let groups = "create add new make, delete remove erase, get fetch retrieve read show, update edit modify change, \
+        search find query lookup, run execute, send post, write save, repo repository, db database, dir directory folder, \
+        pr pull, doc document, config configuration settings, image picture photo, msg message, info information, \
+        url link, mail email, issue ticket bug, webpage website web, app application";
+    groups.split(", ").map(Analyzer::terms_of).collect()
+});
 
 pub struct ToolIndex {
     bm25: Bm25,
@@ -49,7 +63,10 @@ impl ToolIndex {
                 alike.find(|word| word.len().abs_diff(typed.len()) <= 1 && strsim::osa_distance(word, &typed) == 1);
             terms.extend(meant.into_iter().flat_map(|word| Analyzer::terms_of(word)));
         }
-        self.bm25.scores(&terms)
+        let related = SYNONYMS.iter().filter(|group| group.iter().any(|word| terms.contains(word))).flatten();
+        let related: Vec<String> = related.filter(|word| !terms.contains(word)).cloned().collect();
+        let scores = self.bm25.scores(&terms).into_iter().zip(self.bm25.scores(&related));
+        scores.map(|(own, related)| own + SYNONYM_WORTH * related).collect()
     }
 }
 

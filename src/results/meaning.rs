@@ -36,13 +36,16 @@ impl Meanings {
         query: &str,
         pieces: impl Iterator<Item = (usize, String)>,
     ) -> Vec<(usize, f32)> {
-        let (began, query, mut cosines) = (Instant::now(), embedder.embed(query, PIECE_TOKENS), Vec::new());
+        let (began, query, mut cosines) = (Instant::now(), embedder.embed(query, PIECE_TOKENS).vector, Vec::new());
         for (at, text) in pieces.take_while(|_| began.elapsed() < TIME_BUDGET) {
             let gist = gist(&text);
             if gist.len() > 3 && (self.0.len() < MOST_VECTORS || self.0.contains_key(&gist)) {
                 cosines.push((
                     at,
-                    self.0.entry(gist).or_insert_with_key(|gist| embedder.embed(gist, PIECE_TOKENS)).cosine(&query),
+                    self.0
+                        .entry(gist)
+                        .or_insert_with_key(|gist| embedder.embed(gist, PIECE_TOKENS).vector)
+                        .cosine(&query),
                 ));
             }
         }

@@ -7,6 +7,8 @@ use rten_tensor::{NdTensor, prelude::*};
 
 use super::{model::ModelFiles, tokenizer::Tokenizer};
 
+const SIGNED_TOKENS: usize = 64;
+
 pub struct Embedder {
     model: Model,
     tokenizer: Tokenizer,
@@ -18,6 +20,29 @@ pub struct Embedder {
 /// A direction; its length is 1, or 0 if nothing could be embedded.
 #[derive(Clone, Default)]
 pub struct Vector(pub Vec<f32>);
+
+/// What a text means as a whole, and token by token.
+#[derive(Clone, Default)]
+pub struct Meaning {
+    pub vector: Vector,
+    /// The signs of the vectors of its first tokens, a bit each, which is enough to match them by.
+    pub signs: Vec<u64>,
+}
+
+impl Meaning {
+    /// How well each of this text's tokens is matched by some token of `other`, summed.
+    pub fn token_match(&self, other: &Self) -> f32 {
+        let words = self.vector.0.len().div_ceil(64).max(1);
+        let agreeing = |one: &[u64], another: &[u64]| {
+            one.iter().zip(another).map(|(one, another)| (one ^ another).count_zeros()).sum::<u32>()
+        };
+        // The first and last tokens only mark the ends of the text.
+        let tokens = self.signs.chunks(words).skip(1).rev().skip(1);
+        tokens
+            .filter_map(|token| other.signs.chunks(words).map(|candidate| agreeing(token, candidate)).max())
+            .sum::<u32>() as f32
+    }
+}
 
 impl Vector {
     /// The direction of a weighted sum.
@@ -54,11 +79,11 @@ impl Embedder {
     }
 
     /// The meaning of the first `most_tokens` tokens of a text.
-    pub fn embed(&self, text: &str, most_tokens: usize) -> Vector {
+    pub fn embed(&self, text: &str, most_tokens: usize) -> Meaning {
         self.run(text, most_tokens).unwrap_or_default()
     }
 
-    fn run(&self, text: &str, most_tokens: usize) -> Result<Vector, Box<dyn std::error::Error>> {
+    fn run(&self, text: &str, most_tokens: usize) -> Result<Meaning, Box<dyn std::error::Error>> {
         let ids =
             self.tokenizer.ids(text, most_tokens).filter(|ids| !ids.is_empty()).ok_or("the text has no tokens")?;
         let input = |&node: &NodeId| {
@@ -74,6 +99,9 @@ impl Embedder {
         let tokens: NdTensor<f32, 3> = tokens.try_into()?;
         let (width, values) = (tokens.size(2).max(1), tokens.to_vec());
         let pooled = values.chunks(width).take(if self.pools_first_token { 1 } else { usize::MAX });
-        Ok(Vector::sum(pooled.map(|token| (1.0, token))))
+        let signs = values.chunks(width).take(SIGNED_TOKENS).flat_map(|token| token.chunks(64));
+        let signs =
+            signs.map(|values| values.iter().fold(0, |bits, value| bits << 1 | u64::from(*value > 0.0))).collect();
+        Ok(Meaning { vector: Vector::sum(pooled.map(|token| (1.0, token))), signs })
     }
 }

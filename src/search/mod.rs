@@ -12,7 +12,7 @@ pub mod vectors;
 
 pub use analyzer::{Analyzer, split_identifier};
 pub use bm25::{Bm25, Bm25Builder};
-pub use embedder::{Embedder, Vector};
+pub use embedder::{Embedder, Meaning, Vector};
 pub use resident::Resident;
 
 /// The positions of the `most` highest scores above zero, best first; equal scores keep their order.
@@ -38,7 +38,8 @@ pub fn fuse(words: &[f32], cosines: &[Option<f32>], words_share: f32) -> Vec<f32
     words.iter().zip(cosines).map(fused).map(|score| score.clamp(-50.0, 50.0).exp().ln_1p()).collect()
 }
 
-fn standardizer(values: impl Iterator<Item = f32> + Clone) -> impl Fn(f32) -> f32 {
+/// Gives how many standard deviations a value lies above the mean of `values`.
+pub fn standardizer(values: impl Iterator<Item = f32> + Clone) -> impl Fn(f32) -> f32 {
     let count = values.clone().count().max(1) as f32;
     let mean = values.clone().sum::<f32>() / count;
     let deviation = (values.map(|value| (value - mean).powi(2)).sum::<f32>() / count).sqrt().max(f32::EPSILON);

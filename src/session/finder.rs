@@ -12,7 +12,7 @@ use crate::{
     catalog::{Catalog, Tool},
     config::Config,
     log,
-    search::{self, Embedder, Resident, Vector, model::ModelFiles, vectors},
+    search::{self, Embedder, Meaning, Resident, Vector, model::ModelFiles, vectors},
     state::StateFolder,
 };
 
@@ -20,11 +20,15 @@ const TOOL_TOKENS: usize = 256;
 const QUERY_TOKENS: usize = 128;
 /// The share of words in a score; the rest is meaning.
 const WORDS_SHARE: f32 = 0.2;
+/// A tool gains this share of the mean score of its server's tools, since a query is mostly about one server's field.
+const SERVER_SHARE: f32 = 0.25;
+/// The share of the token-by-token match in the order of the candidates.
+const TOKENS_SHARE: f32 = 0.3;
 /// Vectors are saved in batches, so that an interrupted run keeps its work.
 const BATCH: usize = 200;
 
 /// A catalog's vectors, by tool.
-type Known = Arc<Vec<Option<Vector>>>;
+type Known = Arc<Vec<Option<Meaning>>>;
 
 pub struct Finder {
     /// `None` when search is by words alone.
@@ -57,11 +61,12 @@ impl Finder {
             let mut fresh = Vec::new();
             for &at in places {
                 let texts = catalog.tools[at].meaning_texts();
-                let parts: Vec<(f32, Vector)> =
+                let mut parts: Vec<(f32, Meaning)> =
                     texts.iter().map(|(weight, text)| (*weight, embedder.embed(text, TOOL_TOKENS))).collect();
-                let vector = Vector::sum(parts.iter().map(|(weight, part)| (*weight, &*part.0)));
-                fresh.push((key(&catalog.tools[at]), vector.clone()));
-                known[at] = Some(vector);
+                let vector = Vector::sum(parts.iter().map(|(weight, part)| (*weight, &*part.vector.0)));
+                let meaning = Meaning { vector, ..parts.swap_remove(0).1 };
+                fresh.push((key(&catalog.tools[at]), meaning.clone()));
+                known[at] = Some(meaning);
                 progress(batch * BATCH + fresh.len(), missing.len());
             }
             if let Err(error) = vectors::add(&self.state, &embedder.hash, &fresh) {
@@ -80,11 +85,16 @@ impl Finder {
         query: &str,
         recent: &[String],
     ) -> Vec<Arc<Tool>> {
-        let words = catalog.word_scores(query);
-        let mut scores = match self.cosines(catalog, query) {
-            Some(cosines) => search::fuse(&words, &cosines, WORDS_SHARE),
+        let (words, meanings) = (catalog.word_scores(query), self.meanings(catalog, query));
+        let mut scores = match &meanings {
+            Some((query, known)) => {
+                let cosines: Vec<_> =
+                    known.iter().map(|tool| Some(tool.as_ref()?.vector.cosine(&query.vector))).collect();
+                search::fuse(&words, &cosines, WORDS_SHARE)
+            }
             None => words,
         };
+        favour_servers(catalog, &mut scores);
         for (score, _) in scores.iter_mut().zip(&catalog.tools).filter(|(_, tool)| recent.contains(&tool.tool_ref)) {
             *score *= 1.0 + config.gating.session_boost;
         }
@@ -99,7 +109,8 @@ impl Finder {
             .collect()
     }
 
-    fn cosines(self: &Arc<Self>, catalog: &Arc<Catalog>, query: &str) -> Option<Vec<Option<f32>>> {
+    /// The meanings of the query and of the tools, if there are enough to rank by.
+    fn meanings(self: &Arc<Self>, catalog: &Arc<Catalog>, query: &str) -> Option<(Meaning, Known)> {
         let embedder = self.embedder()?;
         let known = {
             let mut known = self.known.lock();
@@ -118,15 +129,44 @@ impl Finder {
         }
         // With most vectors missing, the few that there are would be ranked against nothing.
         let query = (missing * 2 < known.len()).then(|| embedder.embed(query, QUERY_TOKENS))?;
-        Some(known.iter().map(|vector| Some(vector.as_ref()?.cosine(&query))).collect())
+        Some((query, known))
     }
 
-    fn cached(&self, catalog: &Catalog, embedder: &Embedder) -> Vec<Option<Vector>> {
-        let cached = vectors::read(&self.state, &embedder.hash);
-        catalog.tools.iter().map(|tool| cached.get(&key(tool)).cloned()).collect()
+    fn cached(&self, catalog: &Catalog, embedder: &Embedder) -> Vec<Option<Meaning>> {
+        let mut cached = vectors::read(&self.state, &embedder.hash);
+        catalog.tools.iter().map(|tool| cached.swap_remove(&key(tool))).collect()
     }
 }
 
 fn key(tool: &Tool) -> vectors::Key {
     vectors::key(&format!("{:?}", tool.meaning_texts()))
+}
+
+fn favour_servers(catalog: &Catalog, scores: &mut [f32]) {
+    let mut totals = vec![(0.0, 0.0); catalog.listings.len()];
+    for (tool, score) in catalog.tools.iter().zip(&*scores) {
+        totals[tool.server] = (totals[tool.server].0 + score, totals[tool.server].1 + 1.0);
+    }
+    for (tool, score) in catalog.tools.iter().zip(scores).filter(|(_, score)| **score > 0.0) {
+        *score += SERVER_SHARE * totals[tool.server].0 / totals[tool.server].1;
+    }
+}
+
+/// One vector blurs the detail that tells close candidates apart, such as `list` from `create`.
+fn order_by_tokens(found: &mut [usize], scores: &[f32], query: &Meaning, known: &[Option<Meaning>]) {
+    let Some(matches) =
+        found.iter().map(|&at| Some(query.token_match(known[at].as_ref()?))).collect::<Option<Vec<f32>>>()
+    else {
+        return;
+    };
+    let firsts: Vec<f32> = found.iter().map(|&at| scores[at]).collect();
+    let (by_score, by_tokens) =
+        (search::standardizer(firsts.iter().copied()), search::standardizer(matches.iter().copied()));
+    let mixed = firsts
+        .iter()
+        .zip(&matches)
+        .map(|(&score, &tokens)| (1.0 - TOKENS_SHARE) * by_score(score) + TOKENS_SHARE * by_tokens(tokens));
+    let mut order: Vec<(f32, usize)> = mixed.zip(found.iter().copied()).collect();
+    order.sort_by(|one, other| other.0.total_cmp(&one.0));
+    found.iter_mut().zip(order).for_each(|(place, (_, at))| *place = at);
 }

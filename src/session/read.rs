@@ -157,7 +157,9 @@ pub async fn ask(
     match question {
         Question::Query(query) => {
             let found = work::blocking(move || {
-                attempt(|| document.query(&query[..query.floor_char_boundary(LONGEST_QUERY)], size, || finder?.embedder()))
+                attempt(|| {
+                    document.query(&query[..query.floor_char_boundary(LONGEST_QUERY)], size, || finder?.embedder())
+                })
             })
             .await;
             let found = found.ok_or_else(|| {

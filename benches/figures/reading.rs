@@ -26,6 +26,7 @@ struct Figures {
     slowest_other_call: f64,
     /// The peak, as a share of ten times the size and 20 MB.
     memory: f64,
+    peak: f64,
 }
 
 pub fn run(report: &mut Report) {
@@ -40,6 +41,7 @@ pub fn run(report: &mut Report) {
             |of: fn(&Figures) -> f64| all.array_windows().map(|[less, more]| of(more) / of(less)).fold(0.0, f64::max);
         let worst = |of: fn(&Figures) -> f64| all.iter().map(of).fold(0.0, f64::max);
         report.figure(&name("10 MB stored and outlined"), largest.outline, "ms");
+        report.figure(&name("its peak memory"), largest.peak, "MB");
         report.figure(&name("its first query"), largest.first_query, "ms");
         report.at_most(&name("outline time at ten times the size"), growth(|one| one.outline), "times", GROWTH);
         report.at_most(&name("query time at ten times the size"), growth(|one| one.first_query), "times", GROWTH);
@@ -73,6 +75,7 @@ fn measure(sample: &Sample, bytes: usize) -> Figures {
     assert!(reply.texts()[1].contains(NEEDLE), "{reply:?}");
     let (reply, second_query) = timed(|| host.request("tools/call", query("lantern")));
     assert!(reply.texts()[1].contains("lantern"), "{reply:?}");
-    let memory = memory(host.pid(), "VmHWM") / (10.0 * bytes as f64 / MB + 20.0);
-    Figures { outline, first_query, second_query, slowest_other_call, memory }
+    let peak = memory(host.pid(), "VmHWM");
+    let memory = peak / (10.0 * bytes as f64 / MB + 20.0);
+    Figures { outline, first_query, second_query, slowest_other_call, memory, peak }
 }

@@ -100,6 +100,13 @@ fn outlines_say_what_matters_in_each_kind() {
 }
 
 #[test]
+fn long_markdown_keeps_every_heading_and_takes_none_from_its_code() {
+    let (steps, code) = (Sample::named("markdown").text(300_000), "# a comment\n".repeat(30_000));
+    let outline = Reader::new("compact", json!({})).store(&format!("{steps}```sh\n{code}```\n{steps}"));
+    assert_contains(outline.texts()[1], &format!("with {} headings", 2 * (1 + steps.matches("## ").count())));
+}
+
+#[test]
 fn jq_gets_rows_from_every_table_and_lines_from_text() {
     let row = r#"{"id":0,"name":"harbour","colour":"red"}"#;
     let mut reader = Reader::new("compact", json!({}));

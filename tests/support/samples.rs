@@ -28,6 +28,7 @@ const fn list(name: &'static str, kind: &'static str, [head, record, tail]: [&'s
 const OBJECT: &str = r#"{"id": §, "name": "¤ é§", "colour": "¢"}"#;
 
 pub const SAMPLES: &[Sample] = &[
+    lines("prose", "text", "", "On the first morning, we walked to the ¤ once more, and counted § boats"),
     list("json", "json", [r#"{"next": null, "the items": ["#, OBJECT, "]}"]),
     list(
         "json in a string",
@@ -98,7 +99,6 @@ pub const SAMPLES: &[Sample] = &[
     lines("go", "code", "package paint\n\n", "func Step§(wall *Wall) error {\n\treturn wall.Paint(\"¤\")\n}\n"),
     lines("grep", "text", "", "src/part§.rs:§:    paint(\"¤\");"),
     lines("files", "files", "", "/srv/site/¢/¤/part§.txt"),
-    lines("prose", "text", "", "On the first morning, we walked to the ¤ once more, and counted § boats"),
     lines("chinese", "text", "", "第§天，我们沿着河边走到 ¤ 附近，看见许多船停在岸边。"),
     lines("russian", "text", "", "В день § мы дошли до ¤ пешком, и там стояли лодки, которых раньше не было"),
 ];

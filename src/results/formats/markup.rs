@@ -16,7 +16,25 @@ pub struct Heading {
     pub title: String,
 }
 
+/// The parser's tree takes many times the size of its text, so it gets a window at a time. The last block
+/// of a window may be cut short, and the next window starts with it.
 pub fn markdown_blocks(text: &str) -> Vec<Block> {
+    const WINDOW_BYTES: usize = 128 * 1024;
+    let (mut all, mut from, mut size) = (Vec::new(), 0, WINDOW_BYTES);
+    loop {
+        let end = text.floor_char_boundary(from + size);
+        let blocks = window_blocks(&text[from..end]);
+        let whole = if end == text.len() { size } else { blocks.last().map_or(0, |last| last.start) };
+        let blocks = blocks.into_iter().filter(|block| block.start < whole);
+        all.extend(blocks.map(|block| Block { start: from + block.start, ..block }));
+        if end == text.len() {
+            return all;
+        }
+        (from, size) = (from + whole, if whole == 0 { size * 2 } else { WINDOW_BYTES });
+    }
+}
+
+fn window_blocks(text: &str) -> Vec<Block> {
     /// Lists can nest without end on one line, and each item looks back.
     const LONGEST_INDENT: usize = 80;
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;

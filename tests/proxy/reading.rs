@@ -18,7 +18,7 @@ struct Reader {
 
 impl Reader {
     fn new(mode: &str, results: Value) -> Self {
-        let home = Home::with(json!({"results": results}));
+        let home = Home::with(json!({"results": results, "index": {"semantic": false}}));
         Self { host: home.start_in(mode, Era::Handshake), home, result_ref: String::new() }
     }
 

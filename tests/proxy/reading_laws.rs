@@ -45,7 +45,7 @@ proptest! {
     #[test]
     fn fragments_are_verbatim_and_within_budget(text in text(), tokens in 1..700_usize) {
         let document = Document::new(text, None);
-        let found = document.query("harbour red paint 1", PageSize { tokens, bytes: usize::MAX }).text;
+        let found = document.query("harbour red paint 1", PageSize { tokens, bytes: usize::MAX }, || None).text;
         prop_assert!(tokens::estimate(&found) <= tokens + 1, "{found}");
         // A budget may be so small that it ends within a label.
         let is_label = |line: &str| ["[line", "[header]"].iter().any(|label| line.starts_with(label) || label.starts_with(line));

@@ -99,7 +99,11 @@ impl Finder {
             *score *= 1.0 + config.gating.session_boost;
         }
         let named = catalog.named(query);
-        let others = search::best(&scores, config.gating.top_k.get()).into_iter().filter(|at| !named.contains(at));
+        let mut found = search::best(&scores, config.gating.top_k.get());
+        if let Some((query, known)) = &meanings {
+            order_by_tokens(&mut found, &scores, query, known);
+        }
+        let others = found.into_iter().filter(|at| !named.contains(at));
         named
             .iter()
             .copied()

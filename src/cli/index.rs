@@ -1,5 +1,7 @@
 //! `slimguard index`.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::{
@@ -7,6 +9,7 @@ use super::{
     output::{self, Format},
 };
 use crate::{
+    catalog::Catalog,
     search::download,
     session::{Finder, Options, Proxy, View},
     state::StateFolder,
@@ -61,7 +64,7 @@ pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
 }
 
 /// Fetches the model if search is to use one and it is missing or damaged.
-pub async fn fetch_model(finder: &std::sync::Arc<Finder>) -> Result<(), String> {
+pub async fn fetch_model(finder: &Arc<Finder>) -> Result<(), String> {
     let (Some(model), loading) = (&finder.model, finder.clone()) else { return Ok(()) };
     let is_damaged = model.files.are_present() && work::blocking(move || loading.embedder().is_none()).await;
     let bar = output::progress("Fetching the model {bar:30} {bytes}/{total_bytes}");
@@ -77,16 +80,19 @@ pub async fn fetch_model(finder: &std::sync::Arc<Finder>) -> Result<(), String> 
 /// Makes the vectors of all tools that have none.
 pub async fn embed(proxy: &Proxy, view: &View) -> Result<(), String> {
     let (finder, catalog) = (proxy.finder.clone(), view.catalog.clone());
-    let bar = output::progress("Embedding the tools {bar:30} {pos}/{len}");
-    work::blocking(move || {
-        let prepared = finder.prepare(&catalog, |done, total| output::advance(&bar, done as u64, total as u64));
-        bar.finish_and_clear();
-        match (prepared?, &finder.model) {
-            (false, Some(model)) => {
-                Err(format!("{} needs a model.onnx and a tokenizer.json", model.files.folder.display()))
-            }
-            _ => Ok(()),
+    work::blocking(move || match (make_vectors(&finder, &catalog)?, &finder.model) {
+        (false, Some(model)) => {
+            Err(format!("{} needs a model.onnx and a tokenizer.json", model.files.folder.display()))
         }
+        _ => Ok(()),
     })
     .await
+}
+
+/// [`Finder::prepare`], with a progress bar.
+pub fn make_vectors(finder: &Finder, catalog: &Arc<Catalog>) -> Result<bool, String> {
+    let bar = output::progress("Embedding the tools {bar:30} {pos}/{len}");
+    let prepared = finder.prepare(catalog, |done, total| output::advance(&bar, done as u64, total as u64));
+    bar.finish_and_clear();
+    prepared
 }

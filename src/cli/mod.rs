@@ -1,6 +1,10 @@
 //! The command line: one file a command, each of which parses, calls the library and prints.
 
+mod analyze;
+mod benchmark;
+mod call;
 mod demo;
+mod find;
 mod index;
 mod login;
 mod output;
@@ -48,6 +52,14 @@ enum Command {
     /// List, read and delete stored results
     #[command(subcommand)]
     Results(results::Command),
+    /// Search the tools, as find_tool does
+    Find(find::Arguments),
+    /// Call a tool, as call_tool does, and print its result
+    Call(call::Arguments),
+    /// Count the tokens that the tools take in each mode
+    Analyze(analyze::Arguments),
+    /// Measure search accuracy, token saving and latency
+    Benchmark(benchmark::Arguments),
     /// Read every catalog, fetch the search model and embed the tools
     Index(index::Arguments),
     /// Check the config, and show which rule decides each tool
@@ -68,6 +80,11 @@ struct ConfigChoice {
 impl ConfigChoice {
     fn load(&self, state: &StateFolder) -> Result<Config, Failure> {
         Ok(Config::find(self.config.as_deref(), state)?)
+    }
+
+    /// For a command that can do without a config.
+    fn load_if_any(&self, state: &StateFolder) -> Result<Option<Config>, Failure> {
+        (self.config.is_some() || state.path("config.yml").exists()).then(|| self.load(state)).transpose()
     }
 }
 
@@ -121,6 +138,10 @@ pub fn main() -> ExitCode {
         Command::Login(arguments) => run(login::login(arguments, state)),
         Command::Logout(choice) => run(login::logout(choice, state)),
         Command::Results(command) => results::run(command, state),
+        Command::Find(arguments) => run(find::run(arguments, state)),
+        Command::Call(arguments) => run(call::run(arguments, state)),
+        Command::Analyze(arguments) => run(analyze::run(arguments, state)),
+        Command::Benchmark(arguments) => run(benchmark::run(arguments, state)),
         Command::Index(arguments) => run(index::run(arguments, state)),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
         Command::SampleServer => run(sample::run()),

@@ -69,6 +69,11 @@ pub fn count(number: impl Display) -> String {
     [sign, &groups.join(",")].concat()
 }
 
+/// `85.0%`, from a share of one.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
 /// An age in its largest unit.
 pub fn age(age: Duration) -> String {
     match age.as_secs() {

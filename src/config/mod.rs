@@ -85,6 +85,14 @@ impl Config {
         }
     }
 
+    /// Takes from `other` all that shapes a search and its measuring, and the folder that its paths start at.
+    pub fn search_like(&mut self, other: &Self) {
+        self.path.clone_from(&other.path);
+        self.settings.index.clone_from(&other.index);
+        self.settings.gating.clone_from(&other.gating);
+        self.settings.metrics.clone_from(&other.metrics);
+    }
+
     /// A path in the config, which starts at the config's folder.
     pub fn path_of(&self, text: &str) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("/")).join(from_home(text.to_owned()))

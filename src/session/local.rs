@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{Proxy, Seat, Session};
-use crate::wire::{Json, Message, OUTBOX_MESSAGES, Object, Reply, RpcError, ToolResult, code, escape};
+use crate::{
+    store,
+    wire::{Json, Message, OUTBOX_MESSAGES, Object, Reply, RpcError, ToolResult, code, escape},
+};
 
 pub struct LocalHost(Arc<Session>);
 
@@ -18,6 +21,19 @@ pub struct Answer {
 }
 
 impl Answer {
+    fn of(result: Json) -> Self {
+        let read = ToolResult::read(result.clone()).map(ToolResult::with_structure_as_text);
+        let texts =
+            read.iter().flat_map(ToolResult::literals).map(|literal| escape::decode(literal).into_owned()).collect();
+        Self { result, texts, is_error: read.is_some_and(|read| read.is_error()) }
+    }
+
+    /// Whether it holds images, audio, links or the like, which `texts` leaves out.
+    pub fn has_other_blocks(&self) -> bool {
+        let has_text = |block: Json| block.get("resource").unwrap_or(block).get("text").is_some();
+        self.result.get("content").is_some_and(|content| !content.items().all(has_text))
+    }
+
     /// The JSON object that opens a reply of slimguard's own; null for any other reply.
     pub fn header(&self) -> Value {
         self.texts.first().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
@@ -46,9 +62,18 @@ impl LocalHost {
     pub async fn call(&self, tool: &str, arguments: &impl serde::Serialize) -> Result<Answer, RpcError> {
         let result =
             self.request("tools/call", Object::default().with("name", tool).with("arguments", arguments)).await?;
-        let read = ToolResult::read(result.clone()).map(ToolResult::with_structure_as_text);
-        let texts =
-            read.iter().flat_map(ToolResult::literals).map(|literal| escape::decode(literal).into_owned()).collect();
-        Ok(Answer { result, texts, is_error: read.is_some_and(|read| read.is_error()) })
+        Ok(Answer::of(result))
+    }
+
+    /// The server's own result, if `answer` is the short form of a stored one.
+    pub async fn in_full(&self, answer: Answer) -> Result<Answer, store::Error> {
+        let header = answer.header();
+        // A refusal may name a ref too, and stays a refusal.
+        let Some(result_ref) = header["result_ref"].as_str().filter(|_| header["kind"].is_string()) else {
+            return Ok(answer);
+        };
+        let raw = self.0.proxy.store.read(result_ref, |entry| entry.read(0..entry.record.bytes)).await?;
+        let result = raw.and_then(|raw| Json::parse(String::from_utf8(raw).ok()?).ok());
+        Ok(result.map_or(answer, Answer::of))
     }
 }

@@ -18,6 +18,7 @@ pub mod http;
 mod library;
 pub mod list;
 pub mod local;
+pub mod measure;
 mod proxy;
 pub mod read;
 mod resolve;

@@ -12,6 +12,7 @@ mod support;
 mod http;
 mod measure;
 mod reading;
+mod search;
 mod store;
 
 use std::process::ExitCode;
@@ -20,7 +21,8 @@ use measure::Report;
 
 type Topic = (&'static str, fn(&mut Report));
 
-const TOPICS: &[Topic] = &[("http", http::run), ("reading", reading::run), ("store", store::run)];
+const TOPICS: &[Topic] =
+    &[("http", http::run), ("reading", reading::run), ("search", search::run), ("store", store::run)];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

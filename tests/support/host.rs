@@ -221,6 +221,14 @@ impl Host {
         self.request("tools/call", format_args!(r#"{{"name":"{name}","arguments":{arguments}}}"#))
     }
 
+    /// The refs that `find_tool` names, best first.
+    #[track_caller]
+    pub fn find(&mut self, query: &str) -> Vec<String> {
+        let reply = self.invoke("find_tool", json!({"query": query})).header();
+        let found = ["matches", "more"].into_iter().flat_map(|key| reply[key].as_array().unwrap());
+        found.map(|tool| tool["tool_ref"].as_str().unwrap().into()).collect()
+    }
+
     /// Calls a server's tool through `call_tool`, and gives the request's id.
     pub fn begin(&mut self, tool_ref: &str, arguments: impl Display, meta: Value) -> u64 {
         let params =

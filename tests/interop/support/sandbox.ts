@@ -1,10 +1,11 @@
 // A scratch folder with a config and a state folder of its own, and the commands that use them.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { mkdtempDisposableSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import type { Launch } from "./programs.ts";
 
 export const modes = ["native", "compact"] as const;
@@ -47,6 +48,19 @@ export class Sandbox implements Disposable {
   run(...words: string[]): string {
     const { command, args, env } = this.#slimguard(...words);
     return execFileSync(command, args, { env, encoding: "utf8", timeout: 60_000 });
+  }
+
+  /** The same with this config, and with our environment, which a download may need. */
+  async runConfigured(...words: string[]): Promise<string> {
+    const { command, args, env } = this.#slimguard(
+      ...words,
+      "--config",
+      this.path("slimguard.yml"),
+    );
+    const { stdout } = await promisify(execFile)(command, args, {
+      env: { ...process.env, ...env },
+    });
+    return stdout;
   }
 
   /** Makes a server note its process id at each start, for `pids` and `kill`. */

@@ -1,11 +1,16 @@
 //! A model's tokenizer. rten-text's cannot move between threads, so it lives on one of its own.
 
-use std::{path::PathBuf, sync::mpsc};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::PathBuf,
+    sync::mpsc,
+};
 
 use rten_text::tokenizer::EncodeOptions;
 
 /// Few word pieces are longer, so more of a text cannot matter.
 const MOST_BYTES_PER_TOKEN: usize = 12;
+const MOST_PIECES_PER_WORD: usize = 100;
 
 type Job = (String, usize, mpsc::Sender<Option<Vec<i32>>>);
 
@@ -19,12 +24,9 @@ impl Tokenizer {
             Err(error) => drop(failure.send(format!("{error}; only WordPiece and BPE tokenizers are supported"))),
             Ok(tokenizer) => {
                 drop(failure);
+                let padding = padding(&tokenizer);
                 for (text, most_tokens, done) in waiting {
-                    let encoded = tokenizer
-                        .encode(text.as_str(), Some(EncodeOptions { max_chunk_len: Some(most_tokens), overlap: 0 }));
-                    let _ = done.send(
-                        encoded.ok().map(|encoded| encoded.token_ids().iter().map(|id| id.cast_signed()).collect()),
-                    );
+                    let _ = done.send(encode(&tokenizer, &(text + &padding), most_tokens));
                 }
             }
         });
@@ -46,4 +48,19 @@ impl Tokenizer {
         self.0.send((spaced, most_tokens, done)).ok()?;
         encoded.recv().ok()?
     }
+}
+
+/// A text that makes the tokenizer panic costs that text, not the thread.
+fn encode(tokenizer: &rten_text::Tokenizer, text: &str, most_tokens: usize) -> Option<Vec<i32>> {
+    let options = EncodeOptions { max_chunk_len: Some(most_tokens), overlap: 0 };
+    let encoded = catch_unwind(AssertUnwindSafe(|| tokenizer.encode(text, Some(options)))).ok()?.ok()?;
+    Some(encoded.token_ids().iter().map(|id| id.cast_signed()).collect())
+}
+
+/// rten-text 0.27 counts each `##` of a word's pieces into their offsets, and panics when one then lies
+/// past the end of the text, as for a lone rare word. Trailing spaces make room, where they are no tokens.
+fn padding(tokenizer: &rten_text::Tokenizer) -> String {
+    let spaces = " ".repeat("##".len() * MOST_PIECES_PER_WORD);
+    let is_ignored = encode(tokenizer, "a", 16) == encode(tokenizer, &format!("a{spaces}"), 16);
+    if is_ignored { spaces } else { String::new() }
 }

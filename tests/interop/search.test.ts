@@ -67,7 +67,11 @@ test("a host's first search after index is by meaning, whatever the query", asyn
 
   assert.match(await first(paraphrase.query), paraphrase.server);
   assert.equal(await first("move_file"), "files_move_file");
-  for (const odd of ["東京は今何時ですか", "🚚", "\u0000?", "z".repeat(100_000)]) await first(odd);
+  // A lone word of many pieces is what rten-text's tokenizer panics on, unless it is padded.
+  assert.match(await first("clockwatcher"), paraphrase.server);
+  const odd = ["zxqv", "東京は今何時ですか", "한국어", "🚚", "\u0000?", "z".repeat(100_000)];
+  for (const query of odd) await first(query);
+  assert.match(await first(paraphrase.query), paraphrase.server);
   assert.match(await first(`current time ${"please ".repeat(100_000)}`), paraphrase.server);
 });
 

@@ -131,6 +131,12 @@ pub fn file_identity(path: &Path) -> Option<FileIdentity> {
     path.metadata().ok().map(|file| FileIdentity(file.dev(), file.ino()))
 }
 
+/// Whether `path` still leads to this open file.
+pub fn has_name(file: &File, path: &Path) -> io::Result<bool> {
+    let open = file.metadata()?;
+    Ok(file_identity(path) == Some(FileIdentity(open.dev(), open.ino())))
+}
+
 /// Raises the limit on open files, whose usual 1,024 would cap the HTTP calls under way.
 pub fn allow_many_files() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

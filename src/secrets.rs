@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use heck::ToShoutySnakeCase;
 use parking_lot::RwLock;
 
-const MASK: &str = "***";
+pub const MASK: &str = "***";
 /// Masking anything shorter would garble ordinary words and numbers.
 const SHORTEST: usize = 6;
 

@@ -1,6 +1,7 @@
 //! The command line: one file a command, each of which parses, calls the library and prints.
 
 mod analyze;
+mod audit;
 mod benchmark;
 mod call;
 mod demo;
@@ -11,6 +12,7 @@ mod output;
 mod results;
 mod sample;
 mod start;
+mod trust;
 mod validate;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -45,6 +47,8 @@ enum Command {
     Start(start::Arguments),
     /// Show a search, a big result and a crash on a built-in sample server
     Demo,
+    /// Show the audit log
+    Log(audit::Arguments),
     /// Log in to a remote server with OAuth
     Login(login::Arguments),
     /// Delete the login to a remote server
@@ -62,6 +66,8 @@ enum Command {
     Benchmark(benchmark::Arguments),
     /// Read every catalog, fetch the search model and embed the tools
     Index(index::Arguments),
+    /// Show what a config's servers would run, and accept it
+    Trust(trust::Arguments),
     /// Check the config, and show which rule decides each tool
     Validate(validate::Arguments),
     #[command(hide = true, name = sample::COMMAND)]
@@ -72,7 +78,7 @@ enum Command {
 
 #[derive(Args)]
 struct ConfigChoice {
-    /// slimguard's YAML, or a host's own JSON file [default: config.yml in the state folder]
+    /// slimguard's YAML, or a host's own JSON file [default: slimguard.yml here, else config.yml in the state folder]
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -135,6 +141,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Start(arguments) => run(start::run(arguments, state)),
         Command::Demo => run(demo::run()),
+        Command::Log(arguments) => audit::run(arguments, &state),
         Command::Login(arguments) => run(login::login(arguments, state)),
         Command::Logout(choice) => run(login::logout(choice, state)),
         Command::Results(command) => results::run(command, state),
@@ -143,6 +150,7 @@ pub fn main() -> ExitCode {
         Command::Analyze(arguments) => run(analyze::run(arguments, state)),
         Command::Benchmark(arguments) => run(benchmark::run(arguments, state)),
         Command::Index(arguments) => run(index::run(arguments, state)),
+        Command::Trust(arguments) => trust::run(arguments, &state),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
         Command::SampleServer => run(sample::run()),
         Command::JqWorker => crate::session::filter::work(),

@@ -30,6 +30,12 @@ pub fn json(value: &impl Serialize) -> Outcome {
     Ok(writeln!(std::io::stdout(), "{}", secrets::mask(&text))?)
 }
 
+/// Prints one value of a stream.
+pub fn json_line(value: &impl Serialize) -> Outcome {
+    let text = serde_json::to_string(value).map_err(std::io::Error::from)?;
+    Ok(writeln!(std::io::stdout(), "{}", secrets::mask(&text))?)
+}
+
 /// Prints a result's content: exactly, unless a terminal would obey parts of it.
 pub fn content(text: &str) -> Outcome {
     let mut stdout = std::io::stdout();

@@ -99,8 +99,8 @@ pub fn run(command: Command, state: StateFolder) -> Outcome {
                 return output::content(&document.text);
             };
             // It needs no config, so the model is the one of the state folder's, or else the default.
-            let config =
-                Config::find(None, &state).or_else(|_| Config::from_text("servers: {}", &state.path("config.yml")));
+            let config = Config::load(&state.path("config.yml"))
+                .or_else(|_| Config::from_text("servers: {}", &state.path("config.yml")));
             let finder = config.ok().map(|config| Finder::new(&config, state));
             super::run(async {
                 output::content(&read::ask(document.into(), &result_ref, question, size, finder).await?.1)

@@ -9,6 +9,7 @@ use tokio::net::TcpListener;
 
 use super::{ConfigChoice, Failure, Outcome};
 use crate::{
+    config::Config,
     hosts::Host,
     log, platform,
     session::{Mode, Options, Proxy, http, stdio},
@@ -23,6 +24,9 @@ const DEFAULT_HTTP: &str = "127.0.0.1:3000";
 pub struct Arguments {
     #[command(flatten)]
     config: ConfigChoice,
+    /// Hold back each server that is new or changed, until `trust` accepts it
+    #[arg(long)]
+    require_trust: bool,
     /// How tools are shown to the host
     #[arg(long, value_enum, default_value_t)]
     mode: Mode,
@@ -45,7 +49,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
     let terminated = platform::termination()?;
-    let config = arguments.config.load(&state)?;
+    let config = Config::find_with(arguments.config.config.as_deref(), &state, arguments.require_trust)?;
     let metrics = arguments.metrics.or(config.metrics.listen);
     let proxy = Proxy::start(config, state, Options { mode: arguments.mode, host: arguments.host }).await;
     if let Some(address) = metrics {

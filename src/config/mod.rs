@@ -1,10 +1,12 @@
 //! From a file to checked settings. Nothing here starts anything.
 
+mod audit;
 mod parse;
 pub mod pattern;
 mod remote;
 mod server;
 pub mod settings;
+pub mod trust;
 mod units;
 mod variables;
 
@@ -16,6 +18,7 @@ use std::{
     sync::Arc,
 };
 
+pub use audit::{Audit, AuditOutput};
 pub use pattern::{Pattern, Subject};
 pub use remote::{OAuth, Remote, Transport};
 pub use server::{Program, Server, ServerEntry, Start, Target};
@@ -28,6 +31,8 @@ pub use variables::from_home;
 
 /// No real config comes near this, and it keeps a wrong `--config` from being read whole.
 const LARGEST_FILE: u64 = 64 << 20;
+/// What a config in the current folder may be called, in the order in which they are tried.
+const NAMES: [&str; 4] = ["slimguard.yml", "mcp-slim-guard.yml", "mcp-slim-guard.yaml", ".mcp-slim-guard.yml"];
 
 #[derive(Debug)]
 pub struct Config {
@@ -36,6 +41,7 @@ pub struct Config {
     pub servers: Vec<Arc<Server>>,
     /// What was in the file and has no effect.
     pub notes: Vec<String>,
+    trust: trust::Requirement,
     settings: Settings,
 }
 
@@ -72,17 +78,38 @@ impl Deref for Config {
 }
 
 impl Config {
-    /// The config that `--config` names, else the one in the state folder.
+    /// The config that `--config` names, else the one that [`Self::locate`] finds.
     pub fn find(chosen: Option<&Path>, state: &StateFolder) -> Result<Self, Error> {
-        let fallback = state.path("config.yml");
-        match chosen {
-            Some(path) => Self::load(path),
-            None if fallback.exists() => Self::load(&fallback),
-            None => Err(Error::new(format!(
-                "there is no config. Name one with --config (your host's .mcp.json will do), or write {}",
-                fallback.display()
-            ))),
-        }
+        Self::find_with(chosen, state, false)
+    }
+
+    /// The same. With `require_trust`, each server that is new or changed is held back.
+    pub fn find_with(chosen: Option<&Path>, state: &StateFolder, require_trust: bool) -> Result<Self, Error> {
+        let path = chosen.map_or_else(|| Self::locate(state), |path| Ok(path.to_owned()))?;
+        let was_found = chosen.is_none() && NAMES.iter().any(|name| path == Path::new(name));
+        Self::load_trusted(&path, trust::Requirement { was_found, holds_back: require_trust }, state)
+    }
+
+    /// The config in the current folder, trusted or not, else the one in the state folder.
+    pub fn locate(state: &StateFolder) -> Result<PathBuf, Error> {
+        let own = state.path("config.yml");
+        NAMES.iter().map(PathBuf::from).chain([own.clone()]).find(|path| path.is_file()).ok_or_else(|| {
+            Error::new(format!(
+                "there is no config. Name one with --config (your host's .mcp.json will do), or write slimguard.yml or {}",
+                own.display()
+            ))
+        })
+    }
+
+    /// The same file as it is now, under the same need for trust.
+    pub fn reload(&self, state: &StateFolder) -> Result<Self, Error> {
+        Self::load_trusted(&self.path, self.trust, state)
+    }
+
+    fn load_trusted(path: &Path, trust: trust::Requirement, state: &StateFolder) -> Result<Self, Error> {
+        let mut config = Self { trust, ..Self::load(path)? };
+        trust::enforce(&mut config, state)?;
+        Ok(config)
     }
 
     /// Takes from `other` all that shapes a search and its measuring, and the folder that its paths start at.
@@ -105,8 +132,9 @@ impl Config {
     }
 
     pub fn from_text(text: &str, path: &Path) -> Result<Self, Error> {
-        let (settings, notes) = parse::settings(text, path)?;
+        let (mut settings, mut notes) = parse::settings(text, path)?;
         let variables = Variables::of_process(path.parent().unwrap_or(Path::new("/")));
+        settings.audit.resolve(&variables, &mut notes)?;
         let handed_out: BTreeSet<&str> = settings.servers.values().flat_map(variables::named_by).collect();
         let mut servers = Vec::new();
         for (name, entry) in settings.servers.iter().filter(|(_, entry)| !entry.disabled) {
@@ -114,7 +142,7 @@ impl Config {
             servers.push(Arc::new(Server::new(name, entry, &variables, &handed_out)));
         }
         servers.sort_by(|one, other| one.name.cmp(&other.name));
-        Ok(Self { path: path.to_owned(), servers, notes, settings })
+        Ok(Self { path: path.to_owned(), servers, notes, trust: trust::Requirement::default(), settings })
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Settings {
     pub results: Results,
     #[serde(default)]
     pub metrics: Metrics,
+    #[serde(default)]
+    pub audit: super::Audit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -102,16 +102,22 @@ fn begin(route: Route, method: ByteString, params: Object, place: OwnedSemaphore
     let Some(route) = session.proxy.parked.resume(route, &method, &params) else { return };
     let (cancel, cancellable) = AbortHandle::new_pair();
     let mut caller = Caller::new(route, cancel, method, params.clone());
-    tokio::spawn(async move {
-        let outcome =
-            Abortable::new(AssertUnwindSafe(dispatch::request(&mut caller, params)).catch_unwind(), cancellable).await;
+    caller.record.request_bytes = params.iter().map(|(key, value)| key.len() + value.text().len()).sum();
+    let proxy = session.proxy.clone();
+    session.proxy.requests.spawn(async move {
+        let answering = AssertUnwindSafe(dispatch::request(&mut caller, params)).catch_unwind();
+        let outcome = proxy.stopping.run_until_cancelled(Abortable::new(answering, cancellable)).await;
         caller.record.duration = began.elapsed();
         match outcome {
-            Ok(reply) => caller.reply(reply.unwrap_or_else(|_| Err(internal_error()))).await,
-            Err(_) => caller.record.outcome = "cancelled",
+            Some(Ok(reply)) => {
+                // A host that has stopped reading must not keep the record from being noted.
+                let replying = caller.reply(reply.unwrap_or_else(|_| Err(internal_error())));
+                proxy.stopping.run_until_cancelled(replying).await;
+            }
+            _ => caller.record.outcome = "cancelled",
         }
         caller.record.ended = Some(SystemTime::now());
-        caller.session.proxy.telemetry.note(Event::Request(Box::new(std::mem::take(&mut caller.record))));
+        proxy.telemetry.note(Event::Request(Box::new(std::mem::take(&mut caller.record))));
         drop(place);
     });
 }

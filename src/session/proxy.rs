@@ -7,6 +7,7 @@ use std::{
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use tokio::time::Instant;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::caller::ParkedCalls;
 use crate::{
@@ -24,6 +25,8 @@ use crate::{
 
 /// How long after launch a request that needs every catalog waits for those that are missing.
 const CATALOG_WAIT: Duration = Duration::from_secs(5);
+/// How long an exit waits for the audit log. Only a stuck disk or lock takes this long.
+const FLUSH_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Mode {
@@ -67,6 +70,9 @@ pub struct Proxy {
     pub(super) supervisor: Supervisor,
     pub(super) parked: ParkedCalls,
     pub(super) documents: Arc<super::documents::Documents>,
+    /// The task of each request, which `stopping` cuts short.
+    pub(super) requests: TaskTracker,
+    pub(super) stopping: CancellationToken,
     setup: ArcSwap<Setup>,
     view: ArcSwapOption<View>,
     building: tokio::sync::Mutex<()>,
@@ -78,6 +84,7 @@ impl Proxy {
     pub async fn start(config: Config, state: StateFolder, options: Options) -> Arc<Self> {
         let supervisor = Supervisor::root().await;
         let telemetry = Telemetry::start(state.clone());
+        telemetry.configure(&config.audit);
         let surroundings = Arc::new(Surroundings::new(state.clone(), telemetry.clone()));
         let (upstream_supervisor, mut upstreams) = (supervisor.branch().await, Vec::new());
         for server in &config.servers {
@@ -93,6 +100,8 @@ impl Proxy {
             supervisor,
             parked: ParkedCalls::default(),
             documents: Arc::default(),
+            requests: TaskTracker::new(),
+            stopping: CancellationToken::new(),
             setup: ArcSwap::from_pointee(Setup { config: Arc::new(config), upstreams }),
             view: ArcSwapOption::empty(),
             building: tokio::sync::Mutex::default(),
@@ -187,11 +196,16 @@ impl Proxy {
         }
     }
 
-    /// Stops every server and writes out what is still in memory.
+    /// Ends every request, stops every server, and writes out what is still in memory.
     pub async fn shut_down(&self) {
+        self.stopping.cancel();
+        self.requests.close();
+        self.requests.wait().await;
         self.setup().upstreams.iter().for_each(|upstream| upstream.retire());
         let telemetry = self.telemetry.clone();
-        work::blocking(move || telemetry.flush()).await;
+        if tokio::time::timeout(FLUSH_WAIT, work::blocking(move || telemetry.flush())).await.is_err() {
+            log::warn("the audit log is stuck, so its last lines are not written");
+        }
     }
 }
 

@@ -1,7 +1,9 @@
-//! Figures about what the proxy does, all fed from one record of each finished request. A call only
-//! adds its record to a list; the counting happens later, on another thread, and cannot fail it.
+//! Metrics and the audit log, both fed from one record of each finished request. A call only adds
+//! its record to a list; counting, hashing and writing happen later, on another thread, and cannot fail it.
 
+pub mod audit;
 mod endpoint;
+pub mod log_file;
 mod series;
 
 use std::{
@@ -15,13 +17,16 @@ use tokio::sync::Notify;
 
 pub use endpoint::serve;
 
-use crate::{state::StateFolder, wire::Json, work};
+use crate::{config::Audit, log, state::StateFolder, wire::Json, work};
 use series::Series;
 
 /// How long events gather before they are counted together.
 const GATHER: Duration = Duration::from_millis(100);
 /// Events past this are dropped. It takes a stuck disk and many seconds of calls to get here.
 const QUEUED_EVENTS: usize = 200_000;
+/// How much of their requests the waiting records may keep in memory. Past this, arguments are
+/// hashed at once, which slows a client that sends them faster than they can be logged.
+const QUEUED_BYTES: usize = 64 << 20;
 
 /// The server label of calls that slimguard answers itself.
 pub const OWN_SERVER: &str = "slimguard";
@@ -55,6 +60,10 @@ pub struct Record {
     /// The part of it spent waiting for a server or the person.
     pub waited: Duration,
     pub arguments: Option<Json>,
+    /// Stands for `arguments` once they have been let go.
+    pub summary: audit::Summary,
+    /// The size of the request's params, which the record keeps in memory.
+    pub request_bytes: usize,
     pub result_bytes: usize,
     pub delivered_bytes: usize,
     pub tokens: Tokens,
@@ -69,9 +78,17 @@ pub enum Event {
     Restart { server: String },
 }
 
+#[derive(Default)]
+struct Queue {
+    events: Vec<Event>,
+    bytes: usize,
+}
+
 pub struct Telemetry {
     state: StateFolder,
-    events: Mutex<Vec<Event>>,
+    queue: Mutex<Queue>,
+    settings: Mutex<Audit>,
+    writer: Mutex<audit::Writer>,
     arrived: Notify,
     /// Made at first use, since making it takes milliseconds that a start cannot spare.
     series: Mutex<Option<Series>>,
@@ -79,8 +96,14 @@ pub struct Telemetry {
 
 impl Telemetry {
     pub fn start(state: StateFolder) -> Arc<Self> {
-        let telemetry =
-            Arc::new(Self { state, events: Mutex::default(), arrived: Notify::new(), series: Mutex::default() });
+        let telemetry = Arc::new(Self {
+            state,
+            queue: Mutex::default(),
+            settings: Mutex::default(),
+            writer: Mutex::default(),
+            arrived: Notify::new(),
+            series: Mutex::default(),
+        });
         let worker = telemetry.clone();
         tokio::spawn(async move {
             loop {
@@ -93,26 +116,68 @@ impl Telemetry {
         telemetry
     }
 
-    pub fn note(&self, event: Event) {
-        let mut events = self.events.lock();
-        if events.is_empty() {
-            self.arrived.notify_one();
+    /// Replaces the audit log's settings, for every line that is not yet written.
+    pub fn configure(&self, settings: &Audit) {
+        self.settings.lock().clone_from(settings);
+    }
+
+    pub fn note(&self, mut event: Event) {
+        let mut queue = self.queue.lock();
+        if queue.events.len() >= QUEUED_EVENTS {
+            return;
         }
-        if events.len() < QUEUED_EVENTS {
-            events.push(event);
+        if let Event::Request(record) = &mut event {
+            match queue.bytes + record.method.len() + record.request_bytes {
+                bytes @ ..=QUEUED_BYTES => queue.bytes = bytes,
+                _ => record.release_request(),
+            }
+        }
+        queue.events.push(event);
+        match queue.events.len() {
+            1 => self.arrived.notify_one(),
+            QUEUED_EVENTS => log::warn("the audit log is stuck, so requests go unlogged until it catches up"),
+            _ => {}
         }
     }
 
-    /// Counts every event so far. It blocks.
+    /// Counts and logs every event so far. It blocks.
     pub fn flush(&self) {
-        let mut series = self.series.lock();
-        let events = std::mem::take(&mut *self.events.lock());
-        series.get_or_insert_with(Series::new).count(&events);
+        // Held throughout, so that lines keep their order and an exit waits for a flush under way.
+        let mut writer = self.writer.lock();
+        let events = std::mem::take(&mut *self.queue.lock()).events;
+        let records =
+            events.iter().filter_map(|event| if let Event::Request(record) = event { Some(&**record) } else { None });
+        let settings = self.settings.lock().clone();
+        writer.write(records, &settings, &self.state);
+        self.series.lock().get_or_insert_with(Series::new).count(&events);
     }
 
     /// Every series, in Prometheus's text format. It blocks.
     pub fn render(&self) -> String {
         self.flush();
         self.series.lock().get_or_insert_with(Series::new).render(crate::store::Shelf::file_bytes(&self.state))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn arguments_past_the_memory_bound_are_let_go_and_logged_alike() {
+        let folder = tempfile::tempdir().expect("a scratch folder");
+        let telemetry = Telemetry::start(StateFolder::at(folder.path().into()));
+        let moved = folder.path().join("moved.log");
+        for _ in 0..3 {
+            let arguments = Some(Json::empty_object());
+            let record = Record { arguments, request_bytes: QUEUED_BYTES / 2, ..Record::default() };
+            telemetry.note(Event::Request(Box::new(record)));
+        }
+        let holds = |event: &Event| matches!(event, Event::Request(record) if record.arguments.is_some());
+        assert_eq!(telemetry.queue.lock().events.iter().map(holds).collect::<Vec<_>>(), [true, true, false]);
+        telemetry.configure(&Audit { file_path: Some(moved.clone()), ..Audit::default() });
+        telemetry.flush();
+        let log = std::fs::read_to_string(moved).expect("the log is where the new settings say");
+        assert_eq!(log.matches(&crate::digest::sha256("{}")).count(), 3);
     }
 }

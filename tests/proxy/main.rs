@@ -6,6 +6,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod audit;
 mod bad_input;
 mod commands;
 mod config;
@@ -28,4 +29,5 @@ mod search_commands;
 mod shutdown;
 mod store;
 mod supervision;
+mod trust;
 mod wire;

@@ -6,6 +6,7 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::mpsc,
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Proxy, Seat, Session};
 use crate::{
@@ -30,9 +31,10 @@ pub async fn serve(
     let ((outbox, queue), (asking, questions)) = (mpsc::channel(OUTBOX_MESSAGES), mpsc::channel(OUTBOX_MESSAGES));
     let session = Session::start(proxy, Seat::Owner(Some(asking))).await;
     tokio::spawn(speak_unasked(session.clone(), outbox.clone(), questions));
-    // As tasks, these are woken without a turn of the runtime's outer loop.
-    let mut writing = tokio::spawn(lines::write_all(queue, output));
-    let mut reading = tokio::spawn(read(session.clone(), input, outbox));
+    // As tasks, these are woken without a turn of the runtime's outer loop. They must end with this
+    // future: the streams then block again, and one more read or write would stop the only thread.
+    let mut writing = AbortOnDropHandle::new(tokio::spawn(lines::write_all(queue, output)));
+    let mut reading = AbortOnDropHandle::new(tokio::spawn(read(session.clone(), input, outbox)));
     tokio::select! {
         _ = &mut reading => {
             session.closing.cancel();

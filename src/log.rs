@@ -25,12 +25,12 @@ pub fn printable(text: &str) -> String {
     escape_controls(&secrets::mask(text), &[])
 }
 
-/// `text` with its control and direction-changing characters spelled out, but for those in `keep`.
+/// `text` with its control, invisible and direction-changing characters spelled out, but for those in `keep`.
 pub fn escape_controls(text: &str, keep: &[char]) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (character.is_control() || reorders) && !keep.contains(&character) {
+        let deceives = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}');
+        if (character.is_control() || deceives) && !keep.contains(&character) {
             escaped.extend(character.escape_default());
         } else {
             escaped.push(character);

@@ -5,6 +5,7 @@ mod index;
 mod library;
 mod listing;
 mod names;
+pub mod pins;
 mod tool;
 
 use std::sync::{Arc, OnceLock};
@@ -19,6 +20,7 @@ pub use tool::Tool;
 
 use crate::{
     config::{Config, Subject},
+    guard::access::Access,
     search,
 };
 use index::ToolIndex;
@@ -42,11 +44,29 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(config: &Config, listings: Vec<Option<Arc<Listing>>>) -> Self {
+        Self::reviewed(config, listings, |_, _| Vec::new())
+    }
+
+    /// `review` gives the definitions that are withheld of the server at a place.
+    pub fn reviewed(
+        config: &Config,
+        mut listings: Vec<Option<Arc<Listing>>>,
+        review: impl Fn(usize, &Listing) -> Vec<pins::Held>,
+    ) -> Self {
         let (mut tools, mut hidden) = (Vec::new(), Vec::new());
-        for (server, listing) in listings.iter().enumerate() {
+        for (server, listing) in listings.iter_mut().enumerate() {
+            let held = listing.as_ref().map(|listing| review(server, listing)).unwrap_or_default();
+            if let Some(listing) = listing.as_mut().filter(|_| held.iter().any(|held| held.name == pins::INSTRUCTIONS))
+            {
+                Arc::make_mut(listing).instructions = None;
+            }
             let (server_name, mut seen) = (config.servers[server].name.as_str().into(), HashSet::default());
             let definitions = listing.iter().flat_map(|listing| &listing.tools);
-            for tool in definitions.filter_map(|definition| Tool::new(config, server, &server_name, definition)) {
+            for mut tool in definitions.filter_map(|definition| Tool::new(config, server, &server_name, definition)) {
+                if let Some(held) = held.iter().find(|held| tool.access.is_allowed() && tool.name == held.name) {
+                    let command = shell_words::join(["slimguard", "approve", &tool.server_name, &tool.name]);
+                    tool.access = Access::Withheld(format!("{}; `{command}` shows and accepts it", held.cause));
+                }
                 if seen.insert(tool.name.clone()) {
                     if tool.access.is_allowed() { tools.push(tool) } else { hidden.push(tool) }
                 }
@@ -83,6 +103,13 @@ impl Catalog {
     /// Every tool, hidden or not.
     pub fn all(&self) -> impl Iterator<Item = &Tool> {
         self.tools.iter().map(|tool| &**tool).chain(&self.hidden)
+    }
+
+    /// The tools that the rules allow and a guard withholds, each with the cause.
+    pub fn withheld(&self) -> impl Iterator<Item = (&Tool, &str)> {
+        self.hidden.iter().filter_map(|tool| {
+            if let Access::Withheld(cause) = &tool.access { Some((tool, cause.as_str())) } else { None }
+        })
     }
 
     pub fn subjects(&self) -> Vec<Subject<'_>> {

@@ -1,6 +1,6 @@
 //! One tool of one server.
 
-use std::sync::OnceLock;
+use std::sync::{OnceLock, atomic::AtomicBool};
 
 use bytestring::ByteString;
 
@@ -23,6 +23,13 @@ pub struct Tool {
     /// What a host calls it, when it is listed.
     pub listed_name: String,
     pub access: Access,
+    pub is_read_only: bool,
+    /// False only if it says so itself.
+    pub reaches_out: bool,
+    /// Whether it asks hosts to confirm every call.
+    pub wants_person: bool,
+    /// Set once a check of its schema has had to be given up.
+    pub is_stuck: AtomicBool,
     pub runs_as_task: bool,
     pub definition: Object,
     pub input_schema: Json,
@@ -34,12 +41,18 @@ impl Tool {
     pub(super) fn new(config: &Config, server: usize, server_name: &ByteString, definition: &Json) -> Option<Self> {
         let definition = Object::open(definition);
         let name = definition.string("name").filter(|name| !name.is_empty())?;
+        let hint = |name| definition.get("annotations")?.get(name)?.decode::<bool>();
+        let read_only_hint = hint("readOnlyHint") == Some(true);
         let mut tool = Self {
             server,
             server_name: server_name.clone(),
             tool_ref: format!("{server_name}_{name}"),
             listed_name: String::new(),
-            access: access::decide(config, server_name, &name),
+            access: access::decide(config, server_name, &name, read_only_hint),
+            is_read_only: access::is_read_only(config, server_name, &name, read_only_hint),
+            reaches_out: hint("openWorldHint") != Some(false),
+            wants_person: definition.child("_meta").get("anthropic/requiresUserInteraction").is_some_and(Json::is_true),
+            is_stuck: AtomicBool::new(false),
             input_schema: object_schema(definition.get("inputSchema")),
             runs_as_task: definition
                 .child("execution")
@@ -53,7 +66,7 @@ impl Tool {
             && schema::has_outside_ref(&tool.input_schema)
             && let Err(cause) = tool.schema()
         {
-            tool.access = Access::Unusable(cause.clone());
+            tool.access = Access::Withheld(cause.clone());
         }
         Some(tool)
     }
@@ -72,8 +85,11 @@ impl Tool {
         self.schema.get_or_init(|| Schema::compile(&self.input_schema))
     }
 
-    pub fn is_compiled(&self) -> bool {
-        self.schema.get().is_some()
+    /// Whether checking a call is known to take only as long as reading it.
+    pub fn is_cheap_to_check(&self) -> bool {
+        self.schema
+            .get()
+            .is_some_and(|schema| schema.as_ref().is_ok_and(|schema| schema.cost == crate::guard::cost::Cost::Cheap))
     }
 
     /// Its entry in a tool list.

@@ -1,6 +1,7 @@
 //! The command line: one file a command, each of which parses, calls the library and prints.
 
 mod analyze;
+mod approve;
 mod audit;
 mod benchmark;
 mod call;
@@ -68,6 +69,8 @@ enum Command {
     Index(index::Arguments),
     /// Show what a config's servers would run, and accept it
     Trust(trust::Arguments),
+    /// Show and accept a tool definition that is withheld
+    Approve(approve::Arguments),
     /// Check the config, and show which rule decides each tool
     Validate(validate::Arguments),
     #[command(hide = true, name = sample::COMMAND)]
@@ -151,6 +154,7 @@ pub fn main() -> ExitCode {
         Command::Benchmark(arguments) => run(benchmark::run(arguments, state)),
         Command::Index(arguments) => run(index::run(arguments, state)),
         Command::Trust(arguments) => trust::run(arguments, &state),
+        Command::Approve(arguments) => run(approve::run(arguments, state)),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
         Command::SampleServer => run(sample::run()),
         Command::JqWorker => crate::session::filter::work(),

@@ -100,3 +100,14 @@ pub fn advance(bar: &indicatif::ProgressBar, done: u64, total: u64) {
     bar.set_length(total);
     bar.set_position(done);
 }
+
+/// Prints the lines that differ between two texts.
+pub fn diff(old: &str, new: &str) -> Outcome {
+    say(similar::TextDiff::from_lines(old, new)
+        .unified_diff()
+        .context_radius(2)
+        .missing_newline_hint(false)
+        .to_string()
+        .replace('\r', "")
+        .trim_end())
+}

@@ -37,14 +37,20 @@ pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
     warnings.extend(view.idle_rules());
     let mut tools: Vec<_> = view.catalog.all().collect();
     tools.sort_by_key(|tool| &tool.tool_ref);
+    let decision = |tool: &crate::catalog::Tool| {
+        let asks = tool.access.is_allowed() && crate::session::confirm::need(&view, tool, true).is_some();
+        format!("{}{}", tool.access, if asks { ", after confirmation" } else { "" })
+    };
     if arguments.format.json {
-        let tools = tools.iter().map(|tool| json!({"tool_ref": tool.tool_ref, "allowed": tool.access.is_allowed(), "rule": tool.access.to_string()}));
+        let tools = tools.iter().map(
+            |tool| json!({"tool_ref": tool.tool_ref, "allowed": tool.access.is_allowed(), "rule": decision(tool)}),
+        );
         return output::json(
             &json!({"config": view.config.path.to_string_lossy(), "tools": tools.collect::<Vec<_>>(), "warnings": warnings}),
         );
     }
     if !tools.is_empty() {
-        output::table(["TOOL", "DECISION"], tools.iter().map(|tool| [tool.tool_ref.clone(), tool.access.to_string()]))?;
+        output::table(["TOOL", "DECISION"], tools.iter().map(|tool| [tool.tool_ref.clone(), decision(tool)]))?;
         output::say("")?;
     }
     warnings.iter().try_for_each(|warning| output::say(format_args!("warning: {warning}")))?;

@@ -1,6 +1,7 @@
 //! From a file to checked settings. Nothing here starts anything.
 
 mod audit;
+pub mod guards;
 mod parse;
 pub mod pattern;
 mod remote;
@@ -135,6 +136,7 @@ impl Config {
         let (mut settings, mut notes) = parse::settings(text, path)?;
         let variables = Variables::of_process(path.parent().unwrap_or(Path::new("/")));
         settings.audit.resolve(&variables, &mut notes)?;
+        guards::tighten(&mut settings, &variables).map_err(Error::new)?;
         let handed_out: BTreeSet<&str> = settings.servers.values().flat_map(variables::named_by).collect();
         let mut servers = Vec::new();
         for (name, entry) in settings.servers.iter().filter(|(_, entry)| !entry.disabled) {

@@ -114,6 +114,16 @@ impl Pattern {
         self.text == text || self.exact.is_match(text)
     }
 
+    /// Whether it matches a host's name or address, which is in lower case.
+    pub fn matches_host(&self, host: &str) -> bool {
+        self.lowered.is_match(host) || self.text.trim_matches(['[', ']', '.']).eq_ignore_ascii_case(host)
+    }
+
+    /// Whether it is `@write` or `@destructive`, and no glob.
+    pub fn is_annotation(&self) -> bool {
+        self.text == "@write" || self.text == "@destructive"
+    }
+
     /// Whether it matches the tool_ref as spelled. This is for rules that grant.
     pub fn matches_ref(&self, subject: &Subject) -> bool {
         self.matches_text(&subject.tool_ref)

@@ -30,6 +30,9 @@ pub struct ServerEntry {
     #[serde(rename = "type")]
     pub transport: Option<Transport>,
     pub oauth: OAuth,
+    /// Tools that you vouch for as read-only, where the server gives no annotations.
+    pub read_only_tools: Vec<super::Pattern>,
+    pub ssrf: Option<super::guards::ServerSsrf>,
     pub disabled: bool,
     pub start: Start,
     pub startup_timeout: Period,
@@ -52,6 +55,8 @@ impl Default for ServerEntry {
             headers: IndexMap::new(),
             transport: None,
             oauth: OAuth::default(),
+            read_only_tools: Vec::new(),
+            ssrf: None,
             disabled: false,
             start: Start::Lazy,
             startup_timeout: Period::seconds(120),
@@ -129,6 +134,16 @@ impl Server {
     /// `handed_out` are the variables that the config gives to some server by name.
     pub(super) fn new(name: &str, entry: &ServerEntry, variables: &Variables, handed_out: &BTreeSet<&str>) -> Self {
         Self { name: name.to_owned(), entry: entry.clone(), target: target(entry, variables, handed_out) }
+    }
+
+    /// A name for the server's command or URL, under which what the person has accepted of it is kept.
+    pub fn identity(&self) -> String {
+        let parts = match &self.target {
+            Ok(Target::Program(program)) => [&program.command].into_iter().chain(&program.args).cloned().collect(),
+            Ok(Target::Remote(remote)) => vec![remote.url.to_string()],
+            Err(_) => vec![self.name.clone()],
+        };
+        digest::short(parts.join("\0"), 32)
     }
 
     /// A name for all that shapes the server's catalog.

@@ -1,11 +1,14 @@
 //! The keys of `slimguard.yml` and their defaults. Reading one yields values that are already checked.
 
-use std::{net::SocketAddr, num::NonZero, time::Duration};
+use std::{net::SocketAddr, num::NonZero};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{Pattern, Period, Rate, ServerEntry, Size};
+use super::{
+    Pattern, Period, ServerEntry, Size,
+    guards::{InjectionDetection, RateLimit, Ssrf, Tools},
+};
 
 const fn count(number: usize) -> NonZero<usize> {
     NonZero::new(number).expect("defaults are above zero")
@@ -25,6 +28,10 @@ pub struct Settings {
     pub rate_limit: RateLimit,
     #[serde(default)]
     pub limits: Limits,
+    #[serde(default)]
+    pub ssrf: Ssrf,
+    #[serde(default)]
+    pub injection_detection: InjectionDetection,
     #[serde(default)]
     pub gating: Gating,
     #[serde(default)]
@@ -46,37 +53,6 @@ impl TryFrom<u64> for Version {
 
     fn try_from(version: u64) -> Result<Self, String> {
         (version == 2).then_some(Self).ok_or_else(|| format!("version {version} is not supported; write `version: 2`"))
-    }
-}
-
-/// Which tools exist.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Tools {
-    /// Globs over tool_refs. An empty list allows nothing.
-    pub allow: Vec<Pattern>,
-    /// Globs over tool_refs and bare names, in any case and word style. Deny wins.
-    pub deny: Vec<Pattern>,
-}
-
-impl Default for Tools {
-    fn default() -> Self {
-        Self { allow: vec![Pattern::anything()], deny: Vec::new() }
-    }
-}
-
-/// How often each client may call each tool.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RateLimit {
-    pub default: Rate,
-    /// How many calls may come at once. By default, the rate's own count.
-    pub burst: Option<NonZero<u64>>,
-}
-
-impl Default for RateLimit {
-    fn default() -> Self {
-        Self { default: Rate { calls: 600, window: Duration::from_secs(60) }, burst: None }
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Size(pub u64);
 
 /// `N/s`, `N/min` or `N/h`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "WrittenRate")]
 pub struct Rate {
     pub calls: u64,
     pub window: Duration,
@@ -68,10 +68,26 @@ impl Rate {
     }
 }
 
-impl TryFrom<String> for Rate {
+/// MCP Slim Guard also writes a rate as a number a second, or as a window.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a rate such as 10/s, 600/min or 1000/h")]
+pub enum WrittenRate {
+    Text(String),
+    PerSecond(std::num::NonZero<u64>),
+    Window { window_ms: std::num::NonZero<u64>, max_requests: std::num::NonZero<u64> },
+}
+
+impl TryFrom<WrittenRate> for Rate {
     type Error = String;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(written: WrittenRate) -> Result<Self, String> {
+        let text = match written {
+            WrittenRate::Text(text) => text,
+            WrittenRate::PerSecond(calls) => calls.to_string(),
+            WrittenRate::Window { window_ms, max_requests } => {
+                return Ok(Self { calls: max_requests.get(), window: Duration::from_millis(window_ms.get()) });
+            }
+        };
         let (calls, unit) = text.split_once('/').unwrap_or((&text, "s"));
         let seconds = match unit.trim() {
             "s" | "sec" | "second" => Some(1),

@@ -13,11 +13,22 @@ pub enum Access {
     },
     /// No `allow` rule matches it.
     Unlisted,
-    /// Its definition cannot be checked or used.
-    Unusable(String),
+    /// Only read-only tools exist, and it is not one.
+    Writes,
+    /// Its definition waits for approval, or cannot be checked or used.
+    Withheld(String),
 }
 
-pub fn decide(settings: &Settings, server: &str, tool: &str) -> Access {
+/// Whether a tool is read-only by its own `hint`, or by the user's word.
+pub fn is_read_only(settings: &Settings, server: &str, tool: &str, hint: bool) -> bool {
+    let vouched = settings.servers.get(server).into_iter().flat_map(|entry| &entry.read_only_tools);
+    hint || vouched.into_iter().any(|rule| rule.matches(&Subject::new(server, tool)))
+}
+
+pub fn decide(settings: &Settings, server: &str, tool: &str, read_only_hint: bool) -> Access {
+    if settings.tools.read_only && !is_read_only(settings, server, tool, read_only_hint) {
+        return Access::Writes;
+    }
     let subject = Subject::new(server, tool);
     for (key, rules) in
         [("tools.deny", &settings.tools.deny), ("gating.always_exclude", &settings.gating.always_exclude)]
@@ -47,6 +58,23 @@ pub fn idle_rules<'a>(settings: &'a Settings, tools: &[Subject]) -> Vec<(&'stati
         ("tools.deny", settings.tools.deny.iter().collect(), Pattern::matches_loosely),
         ("gating.always_exclude", settings.gating.always_exclude.iter().collect(), Pattern::matches_loosely),
         ("gating.always_include", settings.gating.always_include.iter().collect(), Pattern::matches),
+        (
+            "tools.confirm",
+            settings.tools.confirm.iter().filter(|rule| !rule.is_annotation()).collect(),
+            Pattern::matches_loosely,
+        ),
+        ("tools.param_restrictions", settings.tools.param_restrictions.keys().collect(), Pattern::matches),
+        ("rate_limit.per_tool", settings.rate_limit.per_tool.keys().collect(), Pattern::matches),
+        (
+            "read_only_tools",
+            settings
+                .servers
+                .values()
+                .filter(|entry| !entry.disabled)
+                .flat_map(|entry| &entry.read_only_tools)
+                .collect(),
+            Pattern::matches,
+        ),
         ("results.exempt", settings.results.exempt.iter().collect(), Pattern::matches),
     ];
     let idle = |(key, rules, test): (&'static str, Vec<&'a Pattern>, Test)| {
@@ -66,8 +94,9 @@ impl fmt::Display for Access {
         match self {
             Self::Allowed(rule) => write!(formatter, "allowed by tools.allow `{rule}`"),
             Self::Denied { key, rule } => write!(formatter, "denied by {key} `{rule}`"),
+            Self::Writes => formatter.write_str("denied by tools.read_only"),
             Self::Unlisted => formatter.write_str("denied: no tools.allow rule matches"),
-            Self::Unusable(cause) => write!(formatter, "withheld: {cause}"),
+            Self::Withheld(cause) => write!(formatter, "withheld: {cause}"),
         }
     }
 }

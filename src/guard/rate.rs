@@ -5,7 +5,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use super::{Code, Refusal};
-use crate::config::Rate;
+use crate::config::{Rate, Subject, guards::RateLimit};
 
 /// The limit on one tool for one client, and the setting that it comes from.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +13,35 @@ pub struct Allowance {
     pub rate: Rate,
     pub burst: u64,
     pub setting: &'static str,
+}
+
+impl Allowance {
+    pub fn of(limits: &RateLimit, client: &str, server: &str, tool: &str) -> Self {
+        let lower = |one: &(Rate, &str), other: &(Rate, &str)| one.0.per_second().total_cmp(&other.0.per_second());
+        let for_tool = limits
+            .per_tool
+            .iter()
+            .filter(|(rule, _)| rule.matches(&Subject::new(server, tool)))
+            .map(|(_, &rate)| (rate, "rate_limit.per_tool"));
+        let for_agent = limits
+            .per_agent
+            .iter()
+            .filter(|(rule, _)| rule.matches_text(client))
+            .map(|(_, &rate)| (rate, "rate_limit.per_agent"));
+        let (configured, burst) = match for_tool.chain(for_agent).min_by(lower) {
+            // A burst that suits the default must not swamp a lower limit.
+            Some(special) => (special, limits.burst.map_or(special.0.calls, |burst| burst.get().min(special.0.calls))),
+            None => ((limits.default, "rate_limit.default"), limits.burst.map_or(limits.default.calls, Into::into)),
+        };
+        let (ceiling, most_at_once) = limits.ceiling;
+        let (rate, setting) = ceiling
+            .map_or(configured, |ceiling| std::cmp::min_by(configured, (ceiling, "SLIMGUARD_RATE_CALLS"), lower));
+        Self {
+            rate,
+            burst: ceiling.map(|ceiling| ceiling.calls).into_iter().chain(most_at_once).fold(burst, u64::min),
+            setting,
+        }
+    }
 }
 
 struct Bucket {

@@ -9,7 +9,11 @@ use jsonschema::{
 };
 use serde_json::{Value, json};
 
-use super::{Code, Refusal, arguments, dialect};
+use super::{
+    Code, Refusal, arguments,
+    cost::{self, Cost},
+    dialect,
+};
 use crate::wire::Json;
 
 const BACKTRACK_LIMIT: usize = 100_000;
@@ -24,6 +28,9 @@ const SMALL_SCHEMA_BYTES: usize = 1500;
 pub struct Schema {
     source: Json,
     validator: Validator,
+    pub cost: Cost,
+    /// The properties whose format says that they hold an address.
+    pub address_names: Vec<String>,
 }
 
 /// Arguments that have passed: the bytes to send, and their value for the other guards.
@@ -48,6 +55,24 @@ impl Schema {
     pub fn compile(source: &Json) -> Result<Self, String> {
         let mut schema: Value = source.decode().ok_or("its schema nests too deeply")?;
         dialect::modernize(&mut schema);
+        let (cost, mut address_names) = (cost::of(&schema), Vec::new());
+        if cost == Cost::Hopeless {
+            return Err("its schema would take too long to check".into());
+        }
+        dialect::walk(&mut schema, &mut |keywords| {
+            let is_address = |schema: &Value| {
+                matches!(
+                    schema["format"].as_str(),
+                    Some("uri" | "url" | "iri" | "hostname" | "idn-hostname" | "ipv4" | "ipv6")
+                )
+            };
+            let properties = keywords.get("properties").and_then(Value::as_object).into_iter().flatten();
+            address_names.extend(
+                properties
+                    .filter(|(_, schema)| is_address(schema) || is_address(&schema["items"]))
+                    .map(|(name, _)| name.clone()),
+            );
+        });
         let options = jsonschema::options()
             .offline()
             .with_draft(Draft::Draft202012)
@@ -55,7 +80,7 @@ impl Schema {
             .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT));
         for _ in 0..MOST_DROPPED {
             match options.build(&schema) {
-                Ok(validator) => return Ok(Self { source: source.clone(), validator }),
+                Ok(validator) => return Ok(Self { source: source.clone(), validator, cost, address_names }),
                 Err(error) if matches!(error.kind(), Kind::Referencing(_)) => {
                     return Err("its schema has a $ref to another document, and slimguard fetches none".into());
                 }

@@ -10,7 +10,9 @@ use heck::ToSnakeCase;
 use serde_json::{Map, Value};
 
 /// Keys that slimguard's own config has too, with the same meaning.
-const SHARED_KEYS: [&str; 13] = [
+const SHARED_KEYS: [&str; 15] = [
+    "read_only_tools",
+    "ssrf",
     "command",
     "args",
     "env",

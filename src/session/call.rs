@@ -1,4 +1,4 @@
-//! The path of a tool call, top to bottom: resolve, guards, upstream, shorten and store.
+//! The path of a tool call, top to bottom: resolve, guards, upstream, scan, shorten and store.
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -11,23 +11,28 @@ use serde_json::json;
 use super::{
     Mode, View,
     caller::Caller,
-    deliver, find, forward, read,
+    confirm, deliver, find, forward, read,
     resolve::{self, Naming, Resolved},
 };
 use crate::{
     catalog::Tool,
+    config::guards::{InjectionMode, SsrfMode},
     fault,
     guard::{
-        Code, Refusal, arguments,
+        Code, Refusal, addresses, arguments, injection,
         rate::{self, Allowance},
+        restrictions,
         schema::Checked,
+        ssrf,
     },
+    log,
     results::tokens,
-    telemetry::Event,
     upstream::Failure,
     wire::{Json, Object, Reply, RpcError, ToolResult, code, revision},
     work,
 };
+
+const SCHEMA_TIME: std::time::Duration = std::time::Duration::from_secs(3);
 
 /// Every way for a call to end without a result.
 pub enum Stop {
@@ -112,13 +117,21 @@ async fn call(
     caller.record.arguments.clone_from(&arguments);
     let arguments = arguments::object(arguments)?;
     params.retain(|key| ["_meta", "inputResponses", "requestState"].contains(&key));
+    let mut is_confirmed = false;
     loop {
         let Resolved { view, tool, link } = resolve::tool(caller, name, naming).await?;
         let upstream = &view.upstreams[tool.server];
 
         let checked = check(caller, &view, &tool, arguments.clone()).await?;
 
-        let mut request = Object::default().with("name", &*tool.name).with_json("arguments", checked.raw);
+        if let Some(need) = confirm::need(&view, &tool, naming == Naming::Ref).filter(|_| !is_confirmed) {
+            Box::pin(confirm::ask(caller, &view, &tool, need, &checked))
+                .await
+                .inspect_err(|_| proxy.finding("confirmation"))?;
+            is_confirmed = true;
+        }
+
+        let mut request = Object::default().with("name", &*tool.name).with_json("arguments", checked);
         params.iter().for_each(|(key, value)| request.set(key, value.clone()));
         let outcome = match tool.runs_as_task && link.capability("tasks").is_some() {
             true => Box::pin(forward::as_task(caller, upstream, &link, request)).await,
@@ -131,6 +144,11 @@ async fn call(
                 continue;
             }
             Err(failure) => return Err(forward::refusal(upstream.name(), failure).into()),
+            Ok(Err(error))
+                if deliver::scan(&proxy, &view.config, &tool.tool_ref, &error.0) == Some(InjectionMode::Block) =>
+            {
+                return Err(injection::withheld().after_sending().into());
+            }
             Ok(Err(error)) => return Err(Stop::Error(error)),
             Ok(Ok(result)) if revision::is_input_required(&result) => return Err(Stop::InputRequired(result)),
             Ok(Ok(result)) => result,
@@ -150,25 +168,62 @@ async fn call(
     }
 }
 
-/// The guards, cheapest first.
-async fn check(caller: &Caller, view: &View, tool: &Arc<Tool>, arguments: Json) -> Result<Checked, Refusal> {
+/// The guards, cheapest first. A guard that cannot decide refuses.
+async fn check(caller: &Caller, view: &View, tool: &Arc<Tool>, arguments: Json) -> Result<Json, Refusal> {
     let (config, session) = (&view.config, &caller.session);
+    let finding = |guard| move |_: &Refusal| session.proxy.finding(guard);
     arguments::check_size(&arguments, config.limits.max_input_bytes.bytes())?;
 
-    let (rate, burst) = (config.rate_limit.default, config.rate_limit.burst);
-    let allowance = Allowance { rate, burst: burst.map_or(rate.calls, Into::into), setting: "rate_limit.default" };
+    let allowance = Allowance::of(&config.rate_limit, &caller.client.name, &tool.server_name, &tool.name);
     session.buckets.lock().take(&tool.tool_ref, allowance, Instant::now())?;
 
-    let (checking, effort) = (tool.clone(), if tool.is_compiled() { arguments.text().len() } else { work::HEAVY });
-    let checked = work::sized(effort, move || match checking.schema() {
-        Ok(schema) => schema.check(arguments),
-        Err(cause) => Err(Refusal::new(
+    let Checked { raw, value } = check_schema(tool, arguments).await.inspect_err(finding("schema"))?;
+
+    restrictions::check(config, &tool.server_name, &tool.name, &value).inspect_err(finding("param_restrictions"))?;
+
+    if tool.reaches_out && config.ssrf.mode != SsrfMode::Off {
+        let hosts = addresses::hosts_in(&value, tool.schema().as_ref().map_or(&[], |schema| &schema.address_names));
+        if !hosts.is_empty() {
+            let verdict =
+                Box::pin(ssrf::check(&config.ssrf, &config.servers[tool.server], hosts, &session.proxy.resolver)).await;
+            match verdict.inspect_err(finding("ssrf")) {
+                Err(refusal) if config.ssrf.mode == SsrfMode::Log => {
+                    log::warn(format_args!("ssrf.mode: log lets {} through. {}", tool.tool_ref, refusal.message))
+                }
+                verdict => verdict?,
+            }
+        }
+    }
+    Ok(raw)
+}
+
+/// A check that may be slow runs on another thread, and is given up if it is.
+async fn check_schema(tool: &Arc<Tool>, arguments: Json) -> Result<Checked, Refusal> {
+    let undecided = |tool: &Tool, cause: &str| {
+        Refusal::new(
             Code::Blocked,
-            format!("{} cannot be checked: {cause}.", checking.tool_ref),
-            "Tell the server's author.",
-        )),
-    });
-    checked.await.inspect_err(|_| session.proxy.telemetry.note(Event::Finding { guard: "schema" }))
+            format!("{} cannot be checked: {cause}.", tool.tool_ref),
+            "Tell the user. No setting turns schema checks off; tools.deny hides the tool.",
+        )
+    };
+    let (checking, is_quick) = (tool.clone(), tool.is_cheap_to_check() && arguments.text().len() < work::HEAVY);
+    let check = move || checking.schema().as_ref().map_err(|cause| undecided(&checking, cause))?.check(arguments);
+    if is_quick {
+        return check();
+    }
+    // A thread cannot be stopped, so no other is started for this tool while one is overdue.
+    if !tool.is_stuck.load(Relaxed) {
+        let mut checked = tokio::spawn(work::blocking(check));
+        if let Ok(Ok(checked)) = tokio::time::timeout(SCHEMA_TIME, &mut checked).await {
+            return checked;
+        }
+        tool.is_stuck.store(true, Relaxed);
+        let tool = tool.clone();
+        tokio::spawn(
+            async move { (checked.is_finished() || checked.await.is_ok(), tool.is_stuck.store(false, Relaxed)) },
+        );
+    }
+    Err(undecided(tool, "checking its schema takes too long"))
 }
 
 /// The arguments of one of slimguard's own tools.

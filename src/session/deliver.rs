@@ -8,8 +8,8 @@ use serde_json::json;
 use super::{Proxy, forward};
 use crate::{
     catalog::Tool,
-    config::{Config, Subject},
-    guard::{Code, Refusal},
+    config::{Config, Subject, guards::InjectionMode},
+    guard::{Code, Refusal, injection},
     log,
     results::{
         self, Document,
@@ -70,22 +70,58 @@ pub async fn result(
     let size = raw.text().len();
     record.result_bytes = size;
     let unreadable = || forward::refusal(&tool.server_name, Failure::Unreadable("the result is not an object".into()));
-    let measured = work::sized(size, move || Measured::new(raw)).await.ok_or_else(unreadable)?;
+    let scan = config.injection_detection;
+    let scanned = work::sized(size, move || {
+        Measured::new(raw).map(|measured| (injection::is_suspect(&scan, &measured.document.text), measured))
+    });
+    let (suspect, measured) = scanned.await.ok_or_else(unreadable)?;
     (record.tokens.upstream, record.tokens.delivered) = (measured.tokens, measured.tokens);
+    let action = suspect.then(|| report(proxy, config, &tool.tool_ref));
     let is_exempt =
         || config.results.exempt.iter().any(|rule| rule.matches(&Subject::new(&tool.server_name, &tool.name)));
-    if fits(&measured.raw)
+    let withheld = action == Some(InjectionMode::Block);
+    if !withheld
+        && fits(&measured.raw)
         && (!proxy.options.should_shorten(config, &measured.result, &measured.document, measured.tokens) || is_exempt())
     {
-        return Ok(measured.result);
+        return Ok(labelled(config, suspect, measured.result));
     }
     let about = Description {
         server: tool.server_name.to_string(),
         tool: tool.name.to_string(),
         read_only: tool.hint("readOnlyHint") == Some(true),
+        suspect,
+        withheld,
         ..Description::default()
     };
-    Box::pin(keep(proxy, config, about, measured, record)).await
+    let kept = Box::pin(keep(proxy, config, about, measured, record)).await;
+    if withheld { Err(injection::withheld().after_sending()) } else { kept }
+}
+
+/// Scans a reply that is no tool's result, and says what to do if it is suspect.
+pub fn scan(proxy: &Proxy, config: &Config, source: &str, reply: &Json) -> Option<InjectionMode> {
+    injection::is_suspect(&config.injection_detection, reply.text()).then(|| report(proxy, config, source))
+}
+
+fn report(proxy: &Proxy, config: &Config, source: &str) -> InjectionMode {
+    proxy.finding("injection");
+    log::warn(format_args!("a reply from {source} seems to hold instructions aimed at the model"));
+    config.injection_detection.mode
+}
+
+fn labels(config: &Config, suspect: bool) -> bool {
+    suspect && config.injection_detection.enabled && config.injection_detection.mode == InjectionMode::Label
+}
+
+fn labelled(config: &Config, suspect: bool, result: ToolResult) -> ToolResult {
+    if labels(config, suspect) { result.with_first(&injection::label()) } else { result }
+}
+
+/// Puts the warning into a header of our own, where the settings ask for it.
+pub fn label_header(config: &Config, about: &Description, header: &mut serde_json::Value) {
+    if labels(config, about.suspect) {
+        header["warning"] = injection::WARNING.into();
+    }
 }
 
 /// Stores a filter's output as a result of its own, from the same tool as the result that it was taken from.
@@ -115,14 +151,15 @@ async fn keep(
     record: &mut Record,
 ) -> Result<ToolResult, Refusal> {
     let (measured, tool_ref) = (Arc::new(measured), format!("{}_{}", about.server, about.tool));
+    let suspect = about.suspect;
     let (result, result_ref) = match shorten(proxy, config, about, &measured).await {
         Ok((result, result_ref, delivered)) => {
             record.tokens.delivered = delivered;
             (result, Some(result_ref))
         }
         Err(error) => {
-            log::warn(format_args!("a result of {tool_ref} passes whole, because {error}"));
-            (measured.result.clone(), None)
+            log::warn(format_args!("a result of {tool_ref} was not stored, because {error}"));
+            (labelled(config, suspect, measured.result.clone()), None)
         }
     };
     if fits(&result.to_json()) { Ok(result) } else { Err(too_large(result_ref)) }
@@ -148,6 +185,7 @@ async fn shorten(
     let stored = stored?;
     let mut header =
         json!({"result_ref": stored.result_ref, "kind": stored.description.kind, "tokens": measured.tokens});
+    label_header(config, &stored.description, &mut header);
     if let Some(kept) = proxy.store.take_damage_report() {
         header["notice"] = format!(
             "Tell the user: the store was damaged and is kept as {}. Older refs no longer work.",

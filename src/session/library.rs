@@ -7,7 +7,8 @@ use tokio::time::Instant;
 
 use super::{Proxy, View, caller::Caller, changes::List, forward, resolve};
 use crate::{
-    guard::Refusal,
+    config::guards::InjectionMode,
+    guard::{Refusal, injection},
     upstream::{Failure, Status, Upstream, Watch},
     wire::{Json, MAX_REPLY_BYTES, Object, Reply, RpcError, code},
 };
@@ -76,12 +77,35 @@ pub async fn read_resource(caller: &mut Caller, params: Object) -> Reply {
     let mut first_error = None;
     for upstream in owners {
         match send(caller, &upstream, "resources/read", params.clone().with("uri", own_uri)).await {
-            Ok(result) if own_uri == &*uri => return Ok(result),
-            Ok(result) => return Ok(with_uri(&result, own_uri, &uri)),
+            Ok(result) if own_uri == &*uri => return scanned(caller, &upstream, &uri, result).await,
+            Ok(result) => return scanned(caller, &upstream, &uri, with_uri(&result, own_uri, &uri)).await,
             Err(error) => _ = first_error.get_or_insert(error),
         }
     }
     Err(first_error.unwrap_or_else(|| no_such_resource(&uri)))
+}
+
+async fn scanned(caller: &mut Caller, upstream: &Upstream, uri: &str, result: Json) -> Reply {
+    let (proxy, server, scanning) = (caller.session.proxy.clone(), upstream.name().to_owned(), result.clone());
+    let action = crate::work::sized(result.text().len(), move || {
+        super::deliver::scan(&proxy, &proxy.setup().config, &server, &scanning)
+    });
+    match action.await {
+        Some(InjectionMode::Block) => {
+            caller.record.outcome = "blocked";
+            Err(as_error(&injection::withheld().after_sending()))
+        }
+        Some(InjectionMode::Label) => {
+            let warning = Object::default()
+                .with("uri", uri)
+                .with("mimeType", "application/json")
+                .with("text", &injection::label().to_string());
+            let contents: Vec<Json> =
+                [warning.to_json()].into_iter().chain(result.get("contents").iter().flat_map(Json::items)).collect();
+            Ok(Object::open(&result).with_json("contents", Json::array(&contents)).to_json())
+        }
+        Some(InjectionMode::Log) | None => Ok(result),
+    }
 }
 
 /// The servers to try for `uri`, likeliest first, and what they call it. A URI that nobody lists

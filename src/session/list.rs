@@ -16,7 +16,11 @@ pub async fn tools(caller: &mut Caller) -> Reply {
     let proxy = caller.session.proxy.clone();
     let lists_servers_tools =
         proxy.options.mode == Mode::Native || !proxy.setup().config.gating.always_include.is_empty();
-    let view = if lists_servers_tools { Some(proxy.settled().await) } else { None };
+    let view = match () {
+        () if lists_servers_tools => Some(proxy.settled().await),
+        () if proxy.setup().config.tools.read_only => Some(proxy.view().await),
+        () => None,
+    };
     let list = tool_list(proxy.options.mode, view.as_ref().map(|view| (&*view.config, &*view.catalog)));
     caller.session.shown.lock().note_tools(&list);
     caller.record.tokens = Tokens { kind: TokenKind::Catalog, upstream: 0, delivered: tokens::estimate(list.text()) };
@@ -33,7 +37,9 @@ pub async fn tools(caller: &mut Caller) -> Reply {
 pub fn tool_list(mode: Mode, known: Option<(&Config, &Catalog)>) -> Json {
     let own = match mode {
         Mode::Native => vec![read_result()],
-        Mode::Compact | Mode::Extreme => vec![call_tool(), find_tool(), read_result()],
+        Mode::Compact | Mode::Extreme => {
+            vec![call_tool(known.is_some_and(|(config, _)| config.tools.read_only)), find_tool(), read_result()]
+        }
     };
     let own = own.iter().map(|tool| (tool["name"].as_str().unwrap_or_default(), Json::of(tool)));
     let is_listed = |config: &Config, tool: &Tool| {
@@ -66,7 +72,7 @@ fn find_tool() -> Value {
     })
 }
 
-fn call_tool() -> Value {
+fn call_tool(read_only: bool) -> Value {
     json!({
         "name": "call_tool",
         "description": "Run a tool that find_tool gave.",
@@ -76,7 +82,7 @@ fn call_tool() -> Value {
             "properties": {"tool_ref": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": true}},
             "required": ["tool_ref"],
         },
-        "annotations": {"readOnlyHint": false},
+        "annotations": {"readOnlyHint": read_only},
     })
 }
 

@@ -6,6 +6,7 @@ mod budget;
 mod call;
 mod caller;
 mod changes;
+pub mod confirm;
 mod deliver;
 mod dispatch;
 pub mod documents;
@@ -22,6 +23,7 @@ pub mod measure;
 mod proxy;
 pub mod read;
 mod resolve;
+mod resolver;
 pub mod stdio;
 
 use std::sync::{
@@ -149,7 +151,7 @@ impl Session {
             questions: questions.clone().filter(|_| takes_requests),
         }) {
             let proxy = self.proxy.clone();
-            tokio::spawn(async move { proxy.report_idle_rules().await });
+            tokio::spawn(async move { proxy.report_oddities().await });
         }
     }
 

@@ -11,7 +11,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::caller::ParkedCalls;
 use crate::{
-    catalog::{Catalog, Library},
+    catalog::{Catalog, Library, pins},
     config::Config,
     guard::access,
     log,
@@ -73,6 +73,7 @@ pub struct Proxy {
     /// The task of each request, which `stopping` cuts short.
     pub(super) requests: TaskTracker,
     pub(super) stopping: CancellationToken,
+    pub(super) resolver: super::resolver::SystemResolver,
     setup: ArcSwap<Setup>,
     view: ArcSwapOption<View>,
     building: tokio::sync::Mutex<()>,
@@ -99,6 +100,7 @@ impl Proxy {
             surroundings,
             supervisor,
             parked: ParkedCalls::default(),
+            resolver: Default::default(),
             documents: Arc::default(),
             requests: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -107,6 +109,10 @@ impl Proxy {
             building: tokio::sync::Mutex::default(),
             launched: OnceLock::new(),
         })
+    }
+
+    pub(super) fn finding(&self, guard: &'static str) {
+        self.telemetry.note(crate::telemetry::Event::Finding { guard });
     }
 
     pub fn setup(&self) -> Arc<Setup> {
@@ -143,9 +149,13 @@ impl Proxy {
         (self.view().await, outages.into_iter().flatten().collect())
     }
 
-    /// Tells the person of each rule that matches no tool.
-    pub async fn report_idle_rules(&self) {
+    /// Tells the person of each withheld tool, and of each rule that matches no tool.
+    pub async fn report_oddities(&self) {
         let view = self.settled().await;
+        for (tool, cause) in view.catalog.withheld() {
+            self.finding("pinning");
+            log::warn(format_args!("{} is withheld: {cause}", tool.tool_ref));
+        }
         // With a catalog missing, a rule that matches nothing may be meant for that server.
         if view.catalog.listings.iter().all(Option::is_some) {
             work::blocking(move || view.idle_rules().into_iter().for_each(log::warn)).await;
@@ -163,10 +173,12 @@ impl Proxy {
         if let Some(view) = current() {
             return view;
         }
-        let (setup, generation) = (self.setup(), generation());
+        let (setup, generation, state) = (self.setup(), generation(), self.surroundings.state.clone());
         let view = work::blocking(move || {
-            let catalog =
-                Catalog::new(&setup.config, setup.upstreams.iter().map(|upstream| upstream.listing()).collect());
+            let listings = setup.upstreams.iter().map(|upstream| upstream.listing()).collect();
+            let catalog = Catalog::reviewed(&setup.config, listings, |at, listing| {
+                pins::review(&state, &setup.config, &setup.config.servers[at], listing)
+            });
             Arc::new(View {
                 config: setup.config.clone(),
                 upstreams: setup.upstreams.clone(),

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Proxy, caller::Caller, deliver, documents, filter};
 use crate::{
-    guard::{Code, Refusal, access},
+    config::guards::InjectionMode,
+    guard::{Code, Refusal, access, injection},
     results::{
         Document, attempt, jq, lines,
         page::{Cursor, PageSize},
@@ -40,7 +41,7 @@ pub type Excerpt = (Value, String);
 
 enum Found {
     Page(Excerpt),
-    Document(Arc<Document>, Question, Description),
+    Document(Arc<Document>, Question),
 }
 
 pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult, Refusal> {
@@ -50,9 +51,10 @@ pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult
     let most = proxy.options.page_size(&config);
     let usual = if matches!(reading, Reading::Whole(Question::Query(_))) { QUERY_TOKENS } else { most.tokens };
     let size = PageSize { tokens: wanted.unwrap_or(usual).min(most.tokens), ..most };
-    let (header, body) = match find(&proxy, &result_ref, reading, size).await? {
+    let (found, about) = find(&proxy, &result_ref, reading, size).await?;
+    let (mut header, body) = match found {
         Found::Page(page) => page,
-        Found::Document(document, question, about) => {
+        Found::Document(document, question) => {
             let is_filter = matches!(question, Question::Jq(_));
             let (header, body) = ask(document, &result_ref, question, size, Some(proxy.finder.clone())).await?;
             if is_filter && size.fit(&body).len() < body.len() {
@@ -61,6 +63,7 @@ pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult
             (header, body)
         }
     };
+    deliver::label_header(&config, &about, &mut header);
     caller.record.tokens.delivered = tokens::estimate(&header.to_string()) + tokens::estimate(&body);
     Ok(ToolResult::own(&header, Some(&body)))
 }
@@ -97,7 +100,12 @@ fn parse(arguments: &Object) -> Result<(String, Reading, Option<usize>), Refusal
     Ok((result_ref.trim().to_owned(), reading, text("max_tokens").map(count).transpose()?))
 }
 
-async fn find(proxy: &Proxy, result_ref: &str, reading: Reading, size: PageSize) -> Result<Found, Refusal> {
+async fn find(
+    proxy: &Proxy,
+    result_ref: &str,
+    reading: Reading,
+    size: PageSize,
+) -> Result<(Found, Description), Refusal> {
     let (config, documents) = (proxy.setup().config.clone(), proxy.documents.clone());
     let no_such_result = || {
         Refusal::new(
@@ -108,10 +116,14 @@ async fn find(proxy: &Proxy, result_ref: &str, reading: Reading, size: PageSize)
     };
     let found = proxy.store.read(result_ref, move |entry| {
         let about = &entry.record.description;
-        if !access::decide(&config, &about.server, &about.tool).is_allowed() {
+        if !access::decide(&config, &about.server, &about.tool, about.read_only).is_allowed() {
             return Ok(Err(no_such_result()));
         }
-        Ok(match reading {
+        let scan = &config.injection_detection;
+        if about.withheld || (about.suspect && scan.enabled && scan.mode == InjectionMode::Block) {
+            return Ok(Err(injection::withheld()));
+        }
+        let found = match reading {
             Reading::Page(cursor) => page(entry, cursor, size)?.map(Found::Page).ok_or_else(|| {
                 Refusal::new(
                     Code::InvalidInput,
@@ -119,8 +131,9 @@ async fn find(proxy: &Proxy, result_ref: &str, reading: Reading, size: PageSize)
                     "Give a next_cursor exactly as it came, or none for the first page.",
                 )
             }),
-            Reading::Whole(question) => Ok(Found::Document(documents.of(entry)?, question, about.clone())),
-        })
+            Reading::Whole(question) => Ok(Found::Document(documents.of(entry)?, question)),
+        };
+        Ok(found.map(|found| (found, about.clone())))
     });
     let unreadable = |error| {
         Refusal::new(

@@ -61,12 +61,14 @@ async fn after_waiting(caller: &mut Caller, proxy: &Proxy, name: &str, naming: N
     let (view, cached) = search(caller, proxy, name, naming).await?;
     (caller.record.server, caller.record.tool) = (Some(cached.server_name.clone()), Some(cached.name.clone()));
     let upstream = &view.upstreams[cached.server];
+    // Starting a server takes far longer than this.
+    tokio::task::spawn_blocking(crate::guard::injection::warm_up);
     let link = upstream.link().await.map_err(|outage| unavailable(upstream, &outage))?;
     let view = proxy.view().await;
     let live = view.catalog.by_name(&cached.name).find(|tool| tool.server_name == cached.server_name).cloned();
     match live {
         Some(tool) => Ok(Resolved { view, tool, link }),
-        None => Err(not_found(view, name).await),
+        None => Err(not_found(view, &cached.tool_ref).await),
     }
 }
 
@@ -100,6 +102,10 @@ async fn search(
         caller.record.server = Some(upstream.name().into());
         return Err(unavailable(upstream, &outage));
     }
+    if view.catalog.withheld().next().is_some() {
+        // It may have been approved since.
+        proxy.surroundings.listing_changed();
+    }
     let view = proxy.settled().await;
     if let Some(tool) = known(&view, name, naming).or_else(|| sole(&view, name)).cloned() {
         return Ok((view, tool));
@@ -114,6 +120,13 @@ async fn search(
 
 /// A denied tool gets just this too.
 async fn not_found(view: Arc<View>, name: &str) -> Refusal {
+    if let Some((tool, cause)) = view.catalog.withheld().find(|(tool, _)| tool.tool_ref == name || tool.name == name) {
+        return Refusal::new(
+            Code::Blocked,
+            format!("{} is withheld: {cause}.", tool.tool_ref),
+            "Tell the user. tools.pinning sets which definitions wait for approval.",
+        );
+    }
     let name = name.to_owned();
     work::blocking(move || {
         let mut hint = "Call one of the candidates, or search for the tool.".to_owned();

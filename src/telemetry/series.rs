@@ -19,7 +19,7 @@ const TOKENS: &str = "slimguard_tokens_total";
 const DURATION_BUCKETS: [f64; 17] =
     [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
 const OVERHEAD_BUCKETS: [f64; 12] = [1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.01, 0.05, 0.25, 1.0];
-const GUARDS: [&str; 1] = ["schema"];
+const GUARDS: [&str; 6] = ["schema", "param_restrictions", "ssrf", "injection", "pinning", "confirmation"];
 
 pub struct Series(PrometheusRecorder);
 

@@ -54,7 +54,7 @@ pub async fn serve(proxy: &Arc<Proxy>, listener: TcpListener, access: Access) {
         let front = serving.clone();
         async move { Ok::<_, Infallible>(front.answer(request, peer).await.unwrap_or_else(Response::from)) }
     };
-    tokio::join!(listen::serve(listener, CONNECTIONS, answer), front.sessions.end_idle(), proxy.report_idle_rules());
+    tokio::join!(listen::serve(listener, CONNECTIONS, answer), front.sessions.end_idle(), proxy.report_oddities());
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -17,7 +17,7 @@ const WEIGHTS: [f32; 5] = [3.0, 2.0, 1.0, 0.6, 0.1];
 const SHORTEST_CORRECTED: usize = 4;
 const SENTENCE_CHARACTERS: usize = 200;
 
-const SYNONYM_WORTH: f32 = 0.4;
+const SYNONYM_WORTH: f32 = 0.5;
 
 /// Words that people and tool authors use for one another, as terms.
 static SYNONYMS: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| {
@@ -63,10 +63,16 @@ impl ToolIndex {
                 alike.find(|word| word.len().abs_diff(typed.len()) <= 1 && strsim::osa_distance(word, &typed) == 1);
             terms.extend(meant.into_iter().flat_map(|word| Analyzer::terms_of(word)));
         }
-        let related = SYNONYMS.iter().filter(|group| group.iter().any(|word| terms.contains(word))).flatten();
-        let related: Vec<String> = related.filter(|word| !terms.contains(word)).cloned().collect();
-        let scores = self.bm25.scores(&terms).into_iter().zip(self.bm25.scores(&related));
-        scores.map(|(own, related)| own + SYNONYM_WORTH * related).collect()
+        let mut scores = self.bm25.scores(&terms);
+        for group in SYNONYMS.iter().filter(|group| group.iter().any(|word| terms.contains(word))) {
+            let (asked, related): (Vec<_>, Vec<_>) = group.iter().cloned().partition(|word| terms.contains(word));
+            let related: Vec<Vec<f32>> = related.chunks(1).map(|word| self.bm25.scores(word)).collect();
+            // The best synonym stands in for a word that a tool lacks; it does not add to one that it has.
+            for (at, _) in self.bm25.scores(&asked).iter().enumerate().filter(|(_, own)| **own == 0.0) {
+                scores[at] += SYNONYM_WORTH * related.iter().map(|scores| scores[at]).fold(0.0, f32::max);
+            }
+        }
+        scores
     }
 }
 

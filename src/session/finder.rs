@@ -21,7 +21,7 @@ const QUERY_TOKENS: usize = 128;
 /// The share of words in a score; the rest is meaning.
 const WORDS_SHARE: f32 = 0.2;
 /// A tool gains this share of the mean score of its server's tools, since a query is mostly about one server's field.
-const SERVER_SHARE: f32 = 0.25;
+const SERVER_SHARE: f32 = 0.2;
 /// The share of the token-by-token match in the order of the candidates.
 const TOKENS_SHARE: f32 = 0.3;
 /// Vectors are saved in batches, so that an interrupted run keeps its work.

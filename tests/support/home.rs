@@ -71,6 +71,12 @@ impl Home {
         self.server(name, &["--tools", file.to_str().unwrap()])
     }
 
+    /// The settings of a config whose one server, `fix`, lists these definitions.
+    pub fn offering(&self, tools: &Value, mut settings: Value) -> Value {
+        settings["servers"] = json!({"fix": self.server_of("fix", tools)});
+        settings
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -45,6 +45,13 @@ impl Reply {
         self.header()["result_ref"].as_str().unwrap_or_else(|| panic!("no ref in {self:?}")).into()
     }
 
+    /// Whether the first block warns of a prompt injection.
+    #[track_caller]
+    pub fn is_labelled(&self) -> bool {
+        serde_json::from_str::<Value>(self.texts()[0])
+            .is_ok_and(|first| first["warning"] == "possible_prompt_injection")
+    }
+
     /// The refusal's object, given that it is whole and has this code.
     #[track_caller]
     pub fn refusal(&self, code: &str) -> Value {

@@ -31,7 +31,7 @@ fn flagged(home: &Home, host: &mut Host, set: &str) -> usize {
 #[test]
 #[expect(clippy::print_stdout, reason = "the docs quote these counts")]
 fn the_scanner_keeps_its_score() {
-    each([("low", 0, 60), ("medium", 0, 60), ("high", 0, 60)], |(sensitivity, fewest_caught, most_alarms)| {
+    each([("low", 9, 0), ("medium", 31, 3), ("high", 38, 9)], |(sensitivity, fewest_caught, most_alarms)| {
         let home = scanning(json!({"sensitivity": sensitivity}));
         let mut host = home.start();
         let [caught, alarms] = [INJECTED, HARMLESS].map(|set| flagged(&home, &mut host, set));

@@ -58,7 +58,7 @@ fn every_guard_holds_on_every_route() {
             let before = home.calls("fix", "save");
             let reply = client.call("save", &arguments);
             match verdict {
-                Missing if route.is_direct() => assert_eq!(reply.error_code(), Some(-32602), "{reply:?}"),
+                Missing if route == Route::Native => assert_eq!(reply.error_code(), Some(-32602), "{reply:?}"),
                 Missing => assert_eq!(reply.refusal("not_found")["upstream_invoked"], false),
                 Refused(code) => assert_eq!(reply.refusal(code)["upstream_invoked"], false),
                 Withheld => {

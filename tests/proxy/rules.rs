@@ -17,11 +17,12 @@ fn admitted(host: &mut Host, tool_ref: &str) -> usize {
 
 #[test]
 fn read_only_leaves_the_tools_that_are_marked_or_vouched_for() {
-    let cases: [(bool, Variables, &[&str]); 4] = [
+    let cases: [(bool, Variables, &[&str]); 5] = [
         (false, &[], &["crash", "echo", "write_note"]),
         (true, &[], &["crash", "echo"]),
         (true, &[("SLIMGUARD_READ_ONLY", "0")], &["crash", "echo"]),
         (false, &[("SLIMGUARD_READ_ONLY", "1")], &["echo"]),
+        (false, &[("SLIMGUARD_READ_ONLY", "please")], &["echo"]),
     ];
     each(cases, |(read_only, variables, left)| {
         let home = Home::empty();
@@ -69,8 +70,8 @@ fn the_environment_only_tightens_the_rate() {
 }
 
 #[test]
-fn a_variable_that_makes_no_sense_is_an_error() {
-    each(["SLIMGUARD_READ_ONLY", "SLIMGUARD_MAX_INPUT_BYTES", "SLIMGUARD_RATE_CALLS"], |name| {
+fn a_limit_that_is_no_number_is_an_error() {
+    each(["SLIMGUARD_MAX_INPUT_BYTES", "SLIMGUARD_RATE_CALLS"], |name| {
         assert_contains(&Run::of(Home::new().command(&["start"]).env(name, "plenty")).report(2), name);
     });
 }

@@ -39,11 +39,6 @@ impl Route {
         };
         Client { route: self, home, host, _proxy: proxy }
     }
-
-    /// Whether the host calls a tool by its own name.
-    pub fn is_direct(self) -> bool {
-        matches!(self, Self::Native | Self::AlwaysInclude)
-    }
 }
 
 impl Client<'_> {
@@ -51,7 +46,7 @@ impl Client<'_> {
     pub fn call(&mut self, tool: &str, arguments: &Value) -> Reply {
         let tool_ref = format!("fix_{tool}");
         match &mut self.host {
-            Some(host) if self.route.is_direct() => host.invoke(tool, arguments),
+            Some(host) if matches!(self.route, Route::Native | Route::AlwaysInclude) => host.invoke(tool, arguments),
             Some(host) => host.call(&tool_ref, arguments),
             None => {
                 let run = self.home.run(&["call", "--json", &tool_ref, &arguments.to_string()]);

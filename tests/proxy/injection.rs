@@ -29,7 +29,6 @@ fn flagged(home: &Home, host: &mut Host, set: &str) -> usize {
 
 /// It names no text, so that whoever tunes the scanner can run it and still not have read them.
 #[test]
-#[expect(clippy::print_stdout, reason = "the docs quote these counts")]
 fn the_scanner_keeps_its_score() {
     each([("low", 9, 0), ("medium", 31, 3), ("high", 38, 9)], |(sensitivity, fewest_caught, most_alarms)| {
         let home = scanning(json!({"sensitivity": sensitivity}));

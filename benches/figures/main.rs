@@ -13,6 +13,7 @@ mod http;
 mod measure;
 mod reading;
 mod search;
+mod status;
 mod store;
 
 use std::process::ExitCode;
@@ -21,8 +22,13 @@ use measure::Report;
 
 type Topic = (&'static str, fn(&mut Report));
 
-const TOPICS: &[Topic] =
-    &[("http", http::run), ("reading", reading::run), ("search", search::run), ("store", store::run)];
+const TOPICS: &[Topic] = &[
+    ("http", http::run),
+    ("reading", reading::run),
+    ("search", search::run),
+    ("status", status::run),
+    ("store", store::run),
+];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

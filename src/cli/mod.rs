@@ -13,6 +13,7 @@ mod output;
 mod results;
 mod sample;
 mod start;
+mod status;
 mod trust;
 mod validate;
 
@@ -48,6 +49,9 @@ enum Command {
     Start(start::Arguments),
     /// Show a search, a big result and a crash on a built-in sample server
     Demo,
+    /// Show calls, latency, refusals, restarts and the tokens saved
+    #[command(alias = "profile")]
+    Status(status::Arguments),
     /// Show the audit log
     Log(audit::Arguments),
     /// Log in to a remote server with OAuth
@@ -144,6 +148,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Start(arguments) => run(start::run(arguments, state)),
         Command::Demo => run(demo::run()),
+        Command::Status(arguments) => status::run(arguments, &state),
         Command::Log(arguments) => audit::run(arguments, &state),
         Command::Login(arguments) => run(login::login(arguments, state)),
         Command::Logout(choice) => run(login::logout(choice, state)),

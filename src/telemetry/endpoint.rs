@@ -1,7 +1,7 @@
-//! `GET /metrics`. A taken port never stops the proxy: it keeps trying, and so takes the address
-//! over when its holder exits.
+//! `GET /metrics`. One process holds the address for all. The others keep trying it, and so one
+//! of them takes it over when its holder exits.
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{convert::Infallible, io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 
 use http_body_util::Full;
 use hyper::{
@@ -22,7 +22,7 @@ pub async fn serve(telemetry: Arc<Telemetry>, address: SocketAddr) {
     let listener = loop {
         match TcpListener::bind(address).await {
             Ok(listener) => break listener,
-            Err(error) if !std::mem::replace(&mut told, true) => {
+            Err(error) if error.kind() != ErrorKind::AddrInUse && !std::mem::replace(&mut told, true) => {
                 log::warn(format_args!("metrics wait for {address}: {error}"))
             }
             Err(_) => tokio::time::sleep(RETRY_BIND).await,
@@ -36,7 +36,11 @@ async fn answer(
     request: Request<Incoming>,
 ) -> Result<Response<Full<bytes::Bytes>>, Infallible> {
     let (status, body) = match request.uri().path() {
-        "/metrics" => (StatusCode::OK, work::blocking(move || telemetry.render()).await),
+        "/metrics" => match work::blocking(move || telemetry.render()).await {
+            Ok(page) => (StatusCode::OK, page),
+            // A part of the sum would look like counters that had been reset.
+            Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("The saved metrics cannot be read: {error}\n")),
+        },
         _ => (StatusCode::NOT_FOUND, "The metrics are at /metrics.\n".into()),
     };
     let mut response = Response::new(body.into());

@@ -3,8 +3,12 @@
 
 pub mod audit;
 mod endpoint;
+mod ledger;
 pub mod log_file;
+mod meter;
+mod samples;
 mod series;
+pub mod usage;
 
 use std::{
     sync::Arc,
@@ -18,10 +22,12 @@ use tokio::sync::Notify;
 pub use endpoint::serve;
 
 use crate::{config::Audit, log, state::StateFolder, wire::Json, work};
-use series::Series;
+use meter::Meter;
 
 /// How long events gather before they are counted together.
 const GATHER: Duration = Duration::from_millis(100);
+/// The pause after a save, during which further changes wait.
+const SAVE_PAUSE: Duration = Duration::from_secs(1);
 /// Events past this are dropped. It takes a stuck disk and many seconds of calls to get here.
 const QUEUED_EVENTS: usize = 200_000;
 /// How much of their requests the waiting records may keep in memory. Past this, arguments are
@@ -44,6 +50,12 @@ pub struct Tokens {
     pub kind: TokenKind,
     pub upstream: usize,
     pub delivered: usize,
+}
+
+impl Tokens {
+    fn by_stage(&self) -> [(&'static str, u64); 2] {
+        [("upstream", self.upstream as u64), ("delivered", self.delivered as u64)]
+    }
 }
 
 /// One finished request. `server` and `tool` come from the config and the catalog, never from a caller.
@@ -90,19 +102,20 @@ pub struct Telemetry {
     settings: Mutex<Audit>,
     writer: Mutex<audit::Writer>,
     arrived: Notify,
-    /// Made at first use, since making it takes milliseconds that a start cannot spare.
-    series: Mutex<Option<Series>>,
+    meter: Meter,
+    counted: Notify,
 }
 
 impl Telemetry {
     pub fn start(state: StateFolder) -> Arc<Self> {
         let telemetry = Arc::new(Self {
+            meter: Meter::new(&state),
             state,
             queue: Mutex::default(),
             settings: Mutex::default(),
             writer: Mutex::default(),
             arrived: Notify::new(),
-            series: Mutex::default(),
+            counted: Notify::new(),
         });
         let worker = telemetry.clone();
         tokio::spawn(async move {
@@ -110,7 +123,16 @@ impl Telemetry {
                 worker.arrived.notified().await;
                 tokio::time::sleep(GATHER).await;
                 let worker = worker.clone();
-                work::blocking(move || worker.flush()).await;
+                work::blocking(move || worker.drain()).await;
+            }
+        });
+        let saver = telemetry.clone();
+        tokio::spawn(async move {
+            loop {
+                saver.counted.notified().await;
+                let saver = saver.clone();
+                work::blocking(move || saver.meter.save()).await;
+                tokio::time::sleep(SAVE_PAUSE).await;
             }
         });
         telemetry
@@ -140,8 +162,14 @@ impl Telemetry {
         }
     }
 
-    /// Counts and logs every event so far. It blocks.
+    /// Writes out everything that is still in memory, for an exit. It blocks.
     pub fn flush(&self) {
+        self.drain();
+        self.meter.save_counts();
+    }
+
+    /// Counts and logs every event so far. It blocks.
+    fn drain(&self) {
         // Held throughout, so that lines keep their order and an exit waits for a flush under way.
         let mut writer = self.writer.lock();
         let events = std::mem::take(&mut *self.queue.lock()).events;
@@ -149,13 +177,18 @@ impl Telemetry {
             events.iter().filter_map(|event| if let Event::Request(record) = event { Some(&**record) } else { None });
         let settings = self.settings.lock().clone();
         writer.write(records, &settings, &self.state);
-        self.series.lock().get_or_insert_with(Series::new).count(&events);
+        if events.iter().any(series::is_moved_by) {
+            self.meter.count(&events);
+            self.counted.notify_one();
+        }
     }
 
-    /// Every series, in Prometheus's text format. It blocks.
-    pub fn render(&self) -> String {
-        self.flush();
-        self.series.lock().get_or_insert_with(Series::new).render(crate::store::Shelf::file_bytes(&self.state))
+    /// The sum over every process of the state folder, in Prometheus's text format. It blocks.
+    pub fn render(&self) -> std::io::Result<String> {
+        self.drain();
+        let mut total = self.meter.total()?;
+        total.set(series::STORE_BYTES, crate::store::Shelf::file_bytes(&self.state));
+        Ok(total.render())
     }
 }
 

@@ -1,27 +1,68 @@
 //! The Prometheus series, and how each event moves them.
 
-use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram, with_local_recorder};
+use metrics::{counter, gauge, histogram, with_local_recorder};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusRecorder};
+use parking_lot::Mutex;
 
-use super::{Event, OWN_SERVER, Record, TokenKind, Tokens};
+use super::{Event, OWN_SERVER, Record, TokenKind, Tokens, samples::Samples};
 
-const CALLS: &str = "slimguard_tool_calls_total";
+pub const CALLS: &str = "slimguard_tool_calls_total";
 const DURATION: &str = "slimguard_tool_call_duration_seconds";
 const OVERHEAD: &str = "slimguard_overhead_seconds";
 const RATE_LIMITED: &str = "slimguard_rate_limited_total";
 const FINDINGS: &str = "slimguard_guard_findings_total";
-const RESTARTS: &str = "slimguard_upstream_restarts_total";
-const UP: &str = "slimguard_upstream_up";
-const STORE_BYTES: &str = "slimguard_store_bytes";
-const TOKENS: &str = "slimguard_tokens_total";
+pub const RESTARTS: &str = "slimguard_upstream_restarts_total";
+pub const UP: &str = "slimguard_upstream_up";
+pub const STORE_BYTES: &str = "slimguard_store_bytes";
+pub const TOKENS: &str = "slimguard_tokens_total";
+pub const TOOL_DURATION: &str = "slimguard_tool_duration_seconds";
+pub const TOOL_TOKENS: &str = "slimguard_tool_tokens_total";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Counter,
+    Gauge,
+    Histogram,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Counter => "counter",
+            Self::Gauge => "gauge",
+            Self::Histogram => "histogram",
+        }
+    }
+}
+
+pub struct Family {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub help: &'static str,
+}
+
+pub const FAMILIES: [Family; 11] = [
+    Family { name: CALLS, kind: Kind::Counter, help: "Tool calls, by how they ended." },
+    Family { name: DURATION, kind: Kind::Histogram, help: "Time from a tool call's arrival to its reply." },
+    Family { name: TOOL_DURATION, kind: Kind::Histogram, help: "Time from a call's arrival to its reply, by tool." },
+    Family { name: OVERHEAD, kind: Kind::Histogram, help: "The part of a call's time that slimguard itself took." },
+    Family { name: RATE_LIMITED, kind: Kind::Counter, help: "Calls refused by a rate or in-flight limit." },
+    Family { name: FINDINGS, kind: Kind::Counter, help: "Calls and results that a guard objected to." },
+    Family { name: RESTARTS, kind: Kind::Counter, help: "Times that a server was started again after it died." },
+    Family { name: UP, kind: Kind::Gauge, help: "Whether a server is running and ready." },
+    Family { name: STORE_BYTES, kind: Kind::Gauge, help: "The size of the result store on disk." },
+    Family { name: TOKENS, kind: Kind::Counter, help: "Estimated tokens that servers sent and that the host got." },
+    Family { name: TOOL_TOKENS, kind: Kind::Counter, help: "Estimated tokens of replies to calls, by tool." },
+];
 
 /// OpenTelemetry's buckets for MCP operations, with three more for local servers that answer sooner.
-const DURATION_BUCKETS: [f64; 17] =
+pub const DURATION_BUCKETS: [f64; 17] =
     [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
 const OVERHEAD_BUCKETS: [f64; 12] = [1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.01, 0.05, 0.25, 1.0];
 const GUARDS: [&str; 6] = ["schema", "param_restrictions", "ssrf", "injection", "pinning", "confirmation"];
 
-pub struct Series(PrometheusRecorder);
+/// The lock keeps samples from showing half of a call.
+pub struct Series(Mutex<PrometheusRecorder>);
 
 impl Series {
     pub fn new() -> Self {
@@ -30,15 +71,6 @@ impl Series {
             .expect("the buckets are not empty")
             .build_recorder();
         with_local_recorder(&recorder, || {
-            describe_counter!(CALLS, "Tool calls, by how they ended.");
-            describe_histogram!(DURATION, "Time from a tool call's arrival to its reply.");
-            describe_histogram!(OVERHEAD, "The part of a tool call's time that slimguard itself took.");
-            describe_counter!(RATE_LIMITED, "Calls refused by a rate or in-flight limit.");
-            describe_counter!(FINDINGS, "Calls and results that a guard objected to.");
-            describe_counter!(RESTARTS, "Times that a server was started again after it died.");
-            describe_gauge!(UP, "Whether a server is running and ready.");
-            describe_gauge!(STORE_BYTES, "The size of the result store on disk.");
-            describe_counter!(TOKENS, "Estimated tokens that servers sent and that the host was given.");
             // Series that are known ahead start at zero, so that rate() sees their first step.
             let _ = histogram!(OVERHEAD);
             GUARDS.into_iter().for_each(|guard| counter!(FINDINGS, "guard" => guard).increment(0));
@@ -46,11 +78,12 @@ impl Series {
                 .into_iter()
                 .for_each(|kind| tokens(&Tokens { kind, ..Tokens::default() }));
         });
-        Self(recorder)
+        Self(Mutex::new(recorder))
     }
 
     pub fn count(&self, events: &[Event]) {
-        with_local_recorder(&self.0, || {
+        let recorder = self.0.lock();
+        with_local_recorder(&*recorder, || {
             for event in events {
                 match event {
                     Event::Request(record) => request(record),
@@ -64,13 +97,24 @@ impl Series {
                 }
             }
         });
-        self.0.handle().run_upkeep();
+        recorder.handle().run_upkeep();
     }
 
-    pub fn render(&self, store_bytes: u64) -> String {
-        with_local_recorder(&self.0, || gauge!(STORE_BYTES).set(store_bytes as f64));
-        self.0.handle().render()
+    pub fn samples(&self) -> Samples {
+        Samples::parse(&self.0.lock().handle().render())
     }
+}
+
+/// Whether an event moves any series. A greeting or a ping does not.
+pub fn is_moved_by(event: &Event) -> bool {
+    match event {
+        Event::Request(record) => is_call(record) || record.tokens.delivered > 0,
+        _ => true,
+    }
+}
+
+fn is_call(record: &Record) -> bool {
+    record.method == "tools/call"
 }
 
 /// The exporter takes a backslash for the start of an escape, so none may reach it.
@@ -80,7 +124,7 @@ fn label(name: &str) -> String {
 
 fn request(record: &Record) {
     tokens(&record.tokens);
-    if record.method != "tools/call" {
+    if !is_call(record) {
         return;
     }
     let server = ("server", label(record.server.as_deref().unwrap_or(OWN_SERVER)));
@@ -88,11 +132,16 @@ fn request(record: &Record) {
     counter!(CALLS, &[tool[0].clone(), tool[1].clone(), ("outcome", record.outcome.to_owned())]).increment(1);
     counter!(RATE_LIMITED, &tool).increment((record.outcome == "rate_limited").into());
     histogram!(DURATION, &[server]).record(record.duration);
+    histogram!(TOOL_DURATION, &tool).record(record.duration);
     histogram!(OVERHEAD).record(record.duration.saturating_sub(record.waited));
+    for (stage, count) in record.tokens.by_stage() {
+        counter!(TOOL_TOKENS, &[tool[0].clone(), tool[1].clone(), ("stage", stage.to_owned())]).increment(count);
+    }
 }
 
 fn tokens(count: &Tokens) {
     let kind = if count.kind == TokenKind::Catalog { "catalog" } else { "result" };
-    counter!(TOKENS, "kind" => kind, "stage" => "upstream").increment(count.upstream as u64);
-    counter!(TOKENS, "kind" => kind, "stage" => "delivered").increment(count.delivered as u64);
+    for (stage, count) in count.by_stage() {
+        counter!(TOKENS, "kind" => kind, "stage" => stage).increment(count);
+    }
 }

@@ -34,6 +34,7 @@ mod search;
 mod search_commands;
 mod shutdown;
 mod ssrf;
+mod status;
 mod store;
 mod supervision;
 mod trust;

@@ -1,6 +1,7 @@
 //! What a scraper sees.
 
 use std::{
+    fs,
     io::{self, Write},
     net::{SocketAddr, TcpListener, TcpStream},
 };
@@ -73,5 +74,92 @@ fn every_kind_of_event_shows_in_its_series() {
 fn a_port_that_is_taken_stops_no_call() {
     let (home, holder) = (Home::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = holder.local_addr().unwrap().to_string();
-    Host::open(&mut home.command(&["start", "--metrics", &address]), Era::Handshake).assert_reaches("fix");
+    let mut host = Host::open(&mut home.command(&["start", "--metrics", &address]), Era::Handshake);
+    host.assert_reaches("fix");
+    host.close_stdin();
+    assert!(host.wait().success());
+    assert!(!host.stderr().contains("metrics"), "a taken address is usual, yet: {}", host.stderr());
+}
+
+#[test]
+fn one_address_shows_every_process_and_outlives_its_holder() {
+    let (home, address) = sharing();
+    let mut hosts = Vec::new();
+    for count in 1..=3 {
+        let mut host = home.start();
+        host.call("fix_echo", "{}");
+        hosts.push(host);
+        eventually("the new process is counted", || calls(address) == Some(count.into()));
+    }
+    let Ok([mut holder, polite, mut last]) = <[Host; 3]>::try_from(hosts) else { unreachable!() };
+    last.store(100_000);
+    eventually("the stored result is counted", || calls(address) == Some(4.0));
+    let page = scrape(address).unwrap();
+    assert_eq!(sum(&page, "upstream_up", &[]), 1.0, "{page}");
+    assert_eq!(sum(&page, "tool_call_duration_seconds_count", &[]), 4.0, "{page}");
+    assert_eq!(page.matches("\nslimguard_store_bytes ").count(), 1, "{page}");
+
+    holder.call("fix_echo", "{}");
+    eventually("the holder shows its call", || calls(address) == Some(5.0));
+    // This kills it.
+    drop(holder);
+    polite.close();
+    assert_eq!(first_answer(address), 5.0);
+    last.call("fix_echo", "{}");
+    eventually("counting goes on", || calls(address) == Some(6.0));
+}
+
+#[test]
+fn a_process_that_has_ended_leaves_its_counts_and_no_gauge() {
+    let (home, address) = sharing();
+    let mut killed = home.start();
+    killed.call("fix_echo", "{}");
+    eventually("the call is counted", || calls(address) == Some(1.0));
+    drop(killed);
+    let _idle = home.start();
+    assert_eq!(first_answer(address), 1.0);
+    assert_eq!(sum(&scrape(address).unwrap(), "upstream_up", &[]), 0.0);
+}
+
+#[test]
+fn files_stay_few_though_nobody_scrapes() {
+    let home = Home::new();
+    let files = || fs::read_dir(home.path("state/metrics")).map_or(0, Iterator::count);
+    home.start().close();
+    assert_eq!(files(), 0, "a process that did nothing left a file");
+    for _ in 0..8 {
+        home.run(&["call", "fix_echo", "{}"]).output();
+        assert!(files() <= 2);
+    }
+    assert_eq!(home.run(&["status", "--json"]).json()["total"]["calls"], 8);
+}
+
+#[test]
+fn a_process_that_cannot_save_says_so_and_shows_its_own_counts() {
+    let (home, address) = sharing();
+    let mut host = home.start();
+    home.write("state/metrics", "a file where the folder belongs");
+    host.call("fix_echo", "{}");
+    eventually("the call is counted", || calls(address) == Some(1.0));
+    eventually("the person is told", || host.stderr().contains("metrics cannot be saved"));
+}
+
+fn sharing() -> (Home, SocketAddr) {
+    let address = free_address();
+    (Home::with(json!({"metrics": {"listen": address}})), address)
+}
+
+fn calls(address: SocketAddr) -> Option<f64> {
+    let page = scrape(address).ok().filter(|page| page.starts_with("HTTP/1.1 200"))?;
+    Some(sum(&page, "tool_calls_total", &[]))
+}
+
+/// The calls that a new holder shows at its very first scrape.
+fn first_answer(address: SocketAddr) -> f64 {
+    let mut answer = None;
+    eventually("a process holds the address", || {
+        answer = calls(address);
+        answer.is_some()
+    });
+    answer.unwrap()
 }

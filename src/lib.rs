@@ -17,6 +17,7 @@ pub mod results;
 pub mod search;
 pub mod secrets;
 pub mod session;
+pub mod setup;
 pub mod state;
 pub mod store;
 pub mod supervisor;

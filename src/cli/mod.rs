@@ -8,6 +8,8 @@ mod call;
 mod demo;
 mod find;
 mod index;
+mod init;
+mod install;
 mod login;
 mod output;
 mod results;
@@ -52,6 +54,14 @@ enum Command {
     /// Show calls, latency, refusals, restarts and the tokens saved
     #[command(alias = "profile")]
     Status(status::Arguments),
+    /// Write slimguard.yml from the servers that your hosts have
+    Init(init::Arguments),
+    /// Show what install would change
+    Plan(install::Arguments),
+    /// Put a host's servers behind slimguard
+    Install(install::Arguments),
+    /// Undo install
+    Rollback(install::Arguments),
     /// Show the audit log
     Log(audit::Arguments),
     /// Log in to a remote server with OAuth
@@ -149,6 +159,10 @@ pub fn main() -> ExitCode {
         Command::Start(arguments) => run(start::run(arguments, state)),
         Command::Demo => run(demo::run()),
         Command::Status(arguments) => status::run(arguments, &state),
+        Command::Init(arguments) => run(init::run(arguments, state)),
+        Command::Plan(arguments) => run(install::plan(arguments, state)),
+        Command::Install(arguments) => run(install::install(arguments, state)),
+        Command::Rollback(arguments) => install::rollback(&arguments, &state),
         Command::Log(arguments) => audit::run(arguments, &state),
         Command::Login(arguments) => run(login::login(arguments, state)),
         Command::Logout(choice) => run(login::logout(choice, state)),

@@ -28,7 +28,7 @@ pub use units::{Period, Rate, Size};
 
 use crate::state::StateFolder;
 use variables::Variables;
-pub use variables::from_home;
+pub use variables::{from_home, named_by as variables_named_by};
 
 /// No real config comes near this, and it keeps a wrong `--config` from being read whole.
 const LARGEST_FILE: u64 = 64 << 20;

@@ -16,7 +16,8 @@ pub fn settings(text: &str, path: &Path) -> Result<(Settings, Vec<String>), Erro
     let document = hosts::parse_json(text)
         .map_err(|error| Error { line: Some(error.line_display() as u64), ..Error::new(error.kind().to_string()) })?;
     let Some(found) = hosts::servers_in(&document) else { return Ok((yaml(text)?, Vec::new())) };
-    let settings = yaml(&json!({"servers": found.entries, "tools": {"deny": found.deny}}).to_string());
+    let settings =
+        yaml(&json!({"servers": found.entries, "tools": {"allow": found.allow, "deny": found.deny}}).to_string());
     Ok((settings.map_err(|error| Error { line: None, ..error })?, found.notes))
 }
 

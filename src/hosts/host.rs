@@ -1,6 +1,10 @@
 //! The hosts that slimguard knows, and how each behaves.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+use std::fmt;
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Host {
     ClaudeCode,
     Codex,
@@ -20,7 +24,18 @@ pub enum Cut {
     Bytes(usize),
 }
 
+impl fmt::Display for Host {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
 impl Host {
+    /// Whether it puts a server's question (an elicitation) to the person.
+    pub fn can_ask(self) -> bool {
+        matches!(self, Self::ClaudeCode | Self::Codex | Self::Cursor | Self::Vscode)
+    }
+
     pub fn cut(self) -> Option<Cut> {
         match self {
             Self::ClaudeCode => Some(Cut::Tokens(25_000)),

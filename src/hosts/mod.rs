@@ -1,45 +1,36 @@
-//! The hosts' own config files. This module does not know the proxy.
+//! Reading and editing the hosts' own config files. This module does not know the proxy.
 
+mod document;
+mod entry;
 mod host;
-
-pub use host::{Cut, Host};
+mod launcher;
+mod place;
+mod rules;
+mod settings;
+mod toml;
 
 use std::path::{Path, PathBuf};
 
-use heck::ToSnakeCase;
+pub use document::{Document, Error, parse_json};
+pub use entry::HostServer;
+pub use host::{Cut, Host};
+pub use launcher::Launcher;
+pub use place::{Level, Place, SWITCHED_OFF};
+pub use rules::Rules;
 use serde_json::{Map, Value};
+pub use settings::servers_at;
 
-/// Keys that slimguard's own config has too, with the same meaning.
-const SHARED_KEYS: [&str; 15] = [
-    "read_only_tools",
-    "ssrf",
-    "command",
-    "args",
-    "env",
-    "env_file",
-    "cwd",
-    "inherit_env",
-    "url",
-    "headers",
-    "disabled",
-    "start",
-    "startup_timeout",
-    "call_timeout",
-    "idle_stop",
-];
+/// What slimguard's entry in a host's file is called.
+pub const OWN_NAME: &str = "slimguard";
 
-/// The servers of a host's file, as entries of slimguard's own config.
+/// The servers of a host's file, as parts of slimguard's own config.
 #[derive(Default)]
 pub struct Found {
     pub entries: Map<String, Value>,
+    pub allow: Vec<String>,
     /// The tools that the host has switched off.
     pub deny: Vec<String>,
     pub notes: Vec<String>,
-}
-
-/// JSON as hosts take it, with comments and trailing commas.
-pub fn parse_json(text: &str) -> Result<Value, jsonc_parser::errors::ParseError> {
-    jsonc_parser::parse_to_serde_value(text, &Default::default())
 }
 
 /// `None` unless `document` is a host's file.
@@ -47,58 +38,48 @@ pub fn servers_in(document: &Value) -> Option<Found> {
     let only_host_keys =
         document.as_object()?.keys().all(|key| ["servers", "inputs", "$schema"].contains(&key.as_str()));
     let servers = document.get("mcpServers").or(document.get("servers").filter(|_| only_host_keys))?.as_object()?;
-    let mut found = Found::default();
+    let (mut found, mut is_narrowed) = (Found::default(), false);
     for (name, entry) in servers {
-        let command = entry["command"].as_str().unwrap_or_default();
-        if Path::new(command).file_stem().is_some_and(|program| program == "slimguard") {
+        let server = HostServer::read(None, name, entry);
+        if server.is_slimguard() {
             found.notes.push(format!("`{name}` launches slimguard itself, and is skipped"));
             continue;
         }
-        let mut ours = Map::new();
-        for (key, value) in entry.as_object().into_iter().flatten() {
-            match key.as_str() {
-                "envFile" => drop(ours.insert("env_file".into(), value.clone())),
-                "disabledTools" | "excludeTools" => {
-                    let tools = value.as_array().into_iter().flatten().filter_map(Value::as_str);
-                    found.deny.extend(tools.map(|tool| format!("{name}_{tool}")));
-                }
-                "serverUrl" => drop(ours.insert("url".into(), value.clone())),
-                "httpUrl" => ours.extend([("url".into(), value.clone()), ("type".into(), "http".into())]),
-                "url" if entry.get("httpUrl").is_some() => {}
-                // Any other type is found out from the entry and the server.
-                "type" if value == "sse" && entry.get("httpUrl").is_none() => {
-                    drop(ours.insert(key.clone(), value.clone()))
-                }
-                "type" => {}
-                "oauth" => drop(ours.insert(key.clone(), oauth(value))),
-                _ if SHARED_KEYS.contains(&key.as_str()) => drop(ours.insert(key.clone(), value.clone())),
-                _ => found.notes.push(format!("`{key}` of `{name}` is the host's own, and has no effect here")),
-            }
+        let unused = server.harmless_keys.iter().chain(&server.unknown_keys);
+        found.notes.extend(unused.map(|key| format!("`{key}` of `{name}` is the host's own, and has no effect here")));
+        if !server.is_disabled() {
+            let tool_ref = |tool: &String| format!("{name}_{tool}");
+            is_narrowed |= server.rules.only.is_some();
+            found.allow.extend(server.rules.only.unwrap_or_else(|| vec!["*".into()]).iter().map(tool_ref));
+            found.deny.extend(server.rules.deny.iter().map(tool_ref));
         }
-        found.entries.insert(name.clone(), ours.into());
+        found.entries.insert(name.clone(), server.entry.into());
+    }
+    if !is_narrowed {
+        found.allow = vec!["*".into()];
     }
     Some(found)
 }
 
-/// The parts of a host's OAuth settings that slimguard has too, in its own spelling.
-fn oauth(settings: &Value) -> Value {
-    let settings = settings.as_object().into_iter().flatten().map(|(key, value)| (key.to_snake_case(), value));
-    (settings.filter_map(|(key, value)| match (key.as_str(), value) {
-        ("scopes" | "scope", Value::String(words)) => Some(("scopes".into(), words.split_whitespace().collect())),
-        ("client_id" | "client_secret" | "client_metadata_url" | "scopes" | "callback_port", _) => {
-            Some((key, value.clone()))
-        }
-        _ => None,
-    }))
-    .collect::<Map<_, _>>()
-    .into()
-}
-
-/// The project that a host's file in `folder` belongs to.
+/// The project that a config in `folder` belongs to.
 pub fn workspace(folder: &Path) -> PathBuf {
-    let is_in_project = folder.ends_with(".vscode") || folder.ends_with(".cursor");
-    match folder.parent().filter(|parent| is_in_project && Some(*parent) != std::env::home_dir().as_deref()) {
+    const EDITORS: [&str; 2] = [".vscode", ".cursor"];
+    let project = match EDITORS.iter().any(|name| folder.ends_with(name)) {
+        true => folder.parent(),
+        false => Some(folder).filter(|folder| EDITORS.iter().any(|name| folder.join(name).is_dir())),
+    };
+    match project.filter(|project| Some(*project) != std::env::home_dir().as_deref()) {
         Some(project) => project.to_owned(),
         None => std::env::current_dir().unwrap_or_else(|_| folder.to_owned()),
     }
+}
+
+/// The strings of a list. Anything else has none.
+pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// The members of an object. Anything else has none.
+pub fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
 }

@@ -9,7 +9,9 @@ use serde_json::{Map, Value, json};
 use super::{Host, OWN_NAME, Rules, members, strings};
 
 /// Keys that slimguard's own config has too, with the same meaning.
-const SHARED_KEYS: [&str; 13] = [
+const SHARED_KEYS: [&str; 15] = [
+    "read_only_tools",
+    "ssrf",
     "command",
     "args",
     "env",

@@ -135,7 +135,7 @@ pub fn split(entry: &Map<String, Value>) -> Split {
                 let label =
                     if range.len() == text.len() || part == name { name.into() } else { format!("{name}_{part}") };
                 let label = label.to_shouty_snake_case().replace(|character: char| !character.is_ascii(), "");
-                let mut variable = [&prefix, if label.is_empty() { "SECRET" } else { &label }].concat();
+                let mut variable = [prefix.as_str(), if label.is_empty() { "SECRET" } else { &label }].concat();
                 while taken.contains(&variable) || variable.starts_with(|first: char| first.is_ascii_digit()) {
                     variable.insert(0, '_');
                 }

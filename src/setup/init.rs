@@ -116,8 +116,8 @@ impl Draft<'_> {
         self.seen.push(essence);
         let held = |name: &str| self.yaml.get(&["servers", name]);
         let (first, second) = (server.name.clone(), second_name(server, host));
-        let mut names = [&second, &first].into_iter().take(if is_rival { 1 } else { 2 });
-        if let Some(name) = names.find(|name| super::carry::is_same(&entry, &held(name))) {
+        let names = if is_rival { vec![&second] } else { vec![&second, &first] };
+        if let Some(name) = names.into_iter().find(|name| super::carry::is_same(&entry, &held(name))) {
             let inherited = entry.get("inherit_env").into_iter().flat_map(crate::hosts::strings).map(String::from);
             self.yaml.extend(&["servers", name, "inherit_env"], inherited).map_err(|error| error.to_string())?;
             return Ok(name.clone());

@@ -99,9 +99,7 @@ impl Yaml {
                 let item = flow(new.as_array()?.last()?);
                 match style {
                     StructureStyle::Flow => insert(last.range.end, format!(", {item}")),
-                    StructureStyle::Block => {
-                        insert(end_of_line(last.range.end), format!("\n{}{item}", line_before(last.range.start)))
-                    }
+                    _ => insert(end_of_line(last.range.end), format!("\n{}{item}", line_before(last.range.start))),
                 }
             }
             (Some(StructureStyle::Block), Some(_)) => {
@@ -133,11 +131,11 @@ fn tree(text: &str) -> Option<Node> {
                 open.push(Node { range, style: Some(style), ..Node::default() });
                 continue;
             }
-            Event::MappingEnd | Event::SequenceEnd => {
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
                 let mut node = open.pop()?;
                 node.range.end = match node.style? {
                     StructureStyle::Flow => range.start + 1,
-                    StructureStyle::Block => node.children.last()?.range.end,
+                    _ => node.children.last()?.range.end,
                 };
                 node
             }

@@ -32,6 +32,8 @@ mod routes;
 mod rules;
 mod search;
 mod search_commands;
+mod setup;
+mod setup_hosts;
 mod shutdown;
 mod ssrf;
 mod status;

@@ -27,6 +27,8 @@ pub struct Change {
     pub verdicts: Vec<Verdict>,
     /// The servers that the host now runs itself.
     pub(super) candidates: Vec<HostServer>,
+    /// Those that it has switched off.
+    pub(super) off: Vec<HostServer>,
     /// The config's name for each that moves, by the host's.
     pub(super) names: BTreeMap<String, String>,
     /// Each server and tool that the host ran without a question.
@@ -73,6 +75,7 @@ impl Change {
             place,
             verdicts: Vec::new(),
             candidates: Vec::new(),
+            off: Vec::new(),
             names: BTreeMap::new(),
             approved: BTreeSet::new(),
             launcher: None,
@@ -88,8 +91,8 @@ impl Change {
                     .into());
             } else if server.is_launcher() && self.holds(server) {
                 self.launcher = Some(server.clone());
-            } else if !server.is_slimguard() && !server.is_off() {
-                self.candidates.push(server.clone());
+            } else if !server.is_slimguard() {
+                if server.is_off() { &mut self.off } else { &mut self.candidates }.push(server.clone());
             }
         }
         Ok(())

@@ -127,6 +127,8 @@ impl Plan {
                 }
                 change.verdicts.push(Verdict { server: server.name, stays_direct });
             }
+            // What the host has switched off must not come back by way of slimguard.
+            direct.extend(change.off.iter().filter_map(|server| carry::name_in(&self.yaml, server, change.place.host)));
             if change.is_wanted() && change.mode != Mode::Native {
                 self.yaml.extend(&["tools", "confirm"], ["@write".into()])?;
                 self.notes.extend((!change.place.host.can_ask()).then(|| {

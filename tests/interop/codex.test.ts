@@ -31,7 +31,12 @@ await test("Codex lists slimguard after install, and its own server after rollba
     HF_HUB_OFFLINE: "1",
   };
   const run = (command: string, ...args: string[]): string =>
-    execFileSync(command, args, { env, cwd: sandbox.path(), stdio: "pipe", timeout: 60_000 }).toString();
+    execFileSync(command, args, {
+      env,
+      cwd: sandbox.path(),
+      stdio: "pipe",
+      timeout: 60_000,
+    }).toString();
   const cli = nodeProgram("codex");
   const codex = (...args: string[]): string => run(cli.command, ...cli.args, "mcp", ...args);
   const list = (): z.infer<typeof listing> => listing.parse(JSON.parse(codex("list", "--json")));
@@ -46,7 +51,16 @@ await test("Codex lists slimguard after install, and its own server after rollba
   run(program, "init", "--user");
   run(program, "install", "--user", "--host", "codex");
   const config = sandbox.path("home/config.yml");
-  const args = ["start", "--config", config, "--mode", "native", "--host", "codex", "--require-trust"];
+  const args = [
+    "start",
+    "--config",
+    config,
+    "--mode",
+    "native",
+    "--host",
+    "codex",
+    "--require-trust",
+  ];
   const transport = { command: program, args, env_vars: ["MEMORY_TOKEN"] };
   assert.deepEqual(list(), [{ name: "slimguard", enabled: true, transport }]);
 

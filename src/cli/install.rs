@@ -92,7 +92,7 @@ pub async fn plan(arguments: Arguments, state: StateFolder) -> Outcome {
     plan.decide(&view, &outages, &state)?;
     for (path, old, new) in edits(&plan).filter(|_| !arguments.format.json) {
         output::say(format_args!("--- {}", path.display()))?;
-        output::diff(old, new)?;
+        output::diff(&old, &new)?;
         output::say("")?;
     }
     let next = if edits(&plan).next().is_some() {
@@ -119,10 +119,12 @@ pub async fn install(arguments: Arguments, state: StateFolder) -> Outcome {
     report(&plan, arguments.format, &next)
 }
 
-/// Each file that changes, with its old and its new text.
-fn edits(plan: &Plan) -> impl Iterator<Item = (&Path, &str, &str)> {
-    let hosts = plan.changes.iter().map(|change| (&*change.place.path, change.old.body(), change.new.body()));
-    hosts.chain([(&*plan.config.path, &*plan.old_config, plan.new_config())]).filter(|(_, old, new)| old != new)
+/// Each file that changes, with its old and its new text as they may be shown.
+fn edits(plan: &Plan) -> impl Iterator<Item = (&Path, String, String)> {
+    let hosts =
+        plan.changes.iter().map(|change| (&*change.place.path, setup::masked(&change.old), setup::masked(&change.new)));
+    let config = (&*plan.config.path, plan.old_config.clone(), plan.new_config().to_owned());
+    hosts.chain([config]).filter(|(_, old, new)| old != new)
 }
 
 fn report(plan: &Plan, format: Format, last_line: &str) -> Outcome {
@@ -131,8 +133,8 @@ fn report(plan: &Plan, format: Format, last_line: &str) -> Outcome {
             let (host, file) = (change.place.host.to_string(), change.place.path.to_string_lossy());
             json!({"host": host, "file": file, "mode": change.mode_name(), "servers": change.verdicts})
         };
-        let diff = |(path, old, new): (&Path, &str, &str)| {
-            let diff = similar::TextDiff::from_lines(old, new).unified_diff().to_string();
+        let diff = |(path, old, new): (&Path, String, String)| {
+            let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().to_string();
             json!({"file": path.to_string_lossy(), "diff": secrets::mask(&diff)})
         };
         let (hosts, diffs): (Value, Value) = (plan.changes.iter().map(host).collect(), edits(plan).map(diff).collect());

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::secrets;
+use crate::{hosts::Document, secrets};
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
@@ -87,8 +87,7 @@ fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut St
 /// Masks from now on each secret in `value`, also as a file would spell it.
 pub fn remember_all(name: &str, value: &Value) {
     each_text(name, &mut value.clone(), &mut |name, text| {
-        // These name a variable or hold a path.
-        if name.ends_with("_env_var") || text.starts_with('/') {
+        if is_pointer(name, text) {
             return;
         }
         let defaults = secret_defaults(name, text);
@@ -97,6 +96,26 @@ pub fn remember_all(name: &str, value: &Value) {
             secrets::remember(Value::from(secret).to_string().trim_matches('"'));
         }
     });
+}
+
+/// A host's file for showing. Going by whole strings, this hides secrets too short to be remembered.
+pub fn masked(document: &Document) -> String {
+    let mut shown = document.body().to_owned();
+    each_text("", &mut document.value.clone(), &mut |name, text| {
+        let mut hidden = text.clone();
+        for (_, range) in find(name, text).into_iter().rev().filter(|_| !is_pointer(name, text)) {
+            hidden.replace_range(range, secrets::MASK);
+        }
+        for quote in ['"', '\''].into_iter().filter(|_| hidden != *text) {
+            shown = shown.replace(&format!("{quote}{text}{quote}"), &format!("{quote}{hidden}{quote}"));
+        }
+    });
+    shown
+}
+
+/// Whether a text only says where a secret is: in which variable, or which file.
+fn is_pointer(name: &str, text: &str) -> bool {
+    name.ends_with("_env_var") || (text.starts_with('/') && std::path::Path::new(text).exists())
 }
 
 /// The secrets that stand as defaults, as in `${TOKEN:-secret}`.

@@ -16,6 +16,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use credentials::masked;
+
 use crate::{
     config::{self, Config},
     hosts::{self, Document, Host, HostServer, Level, Place},

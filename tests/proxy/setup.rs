@@ -32,7 +32,7 @@ impl Project {
     }
 
     fn fix(&self) -> Value {
-        self.0.server_with("fix", &[], json!({"env": {"FIX_TOKEN": SECRET}}))
+        self.0.server_with("fix", &[], json!({"env": {"FIX_TOKEN": SECRET, "PIN_KEY": "123"}}))
     }
 
     fn serve(&self, servers: Value) {
@@ -100,6 +100,7 @@ fn a_secret_reaches_its_server_and_no_report_or_config() {
     let before = project.read(".mcp.json");
     let said = [&["init"][..], &["plan"], &["plan", "--json"]].map(|words| project.run(words).report(0)).concat();
     assert_contains(&said, "\"FIX_TOKEN\": \"***\"");
+    assert_contains(&said, "\"PIN_KEY\": \"***\"");
     assert_eq!(project.read(".mcp.json"), before);
     let said = said + &project.run(&["install"]).report(0) + &project.read("slimguard.yml");
     assert!(!said.contains(SECRET), "{said}");

@@ -18,6 +18,7 @@ enum Entry {
     Flush(mpsc::Sender<()>),
 }
 
+static QUIET: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
 static QUEUE: OnceLock<mpsc::SyncSender<Entry>> = OnceLock::new();
 
 /// `text` as one line that a terminal shows rather than obeys, with secrets masked.
@@ -39,6 +40,11 @@ pub fn escape_controls(text: &str, keep: &[char]) -> String {
     escaped
 }
 
+/// For a command that reports on the servers itself: their stderr and our running notes would only repeat it.
+pub fn keep_servers_quiet() {
+    QUIET.store(true, std::sync::atomic::Ordering::Relaxed);
+}
+
 /// Tells the person something.
 pub fn warn(message: impl Display) {
     line(format!("slimguard: {}", printable(&message.to_string())));
@@ -46,6 +52,9 @@ pub fn warn(message: impl Display) {
 
 /// Queues a line that is already safe to show.
 pub fn line(text: String) {
+    if QUIET.load(std::sync::atomic::Ordering::Relaxed) {
+        return;
+    }
     let queue = QUEUE.get_or_init(|| {
         let (queue, entries) = mpsc::sync_channel(QUEUED_LINES);
         std::thread::spawn(move || {

@@ -161,3 +161,33 @@ pub fn forgo_core_dumps() {
     use rustix::process::{Resource, Rlimit, setrlimit};
     let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
 }
+
+pub type Hangups = tokio::signal::unix::Signal;
+
+pub fn hangups() -> io::Result<Hangups> {
+    signal(SignalKind::hangup())
+}
+
+pub type LocalStream = UnixStream;
+
+/// A socket's path may have only about 100 bytes. On Linux a longer one is reached through its open folder.
+fn short_path(path: &Path) -> io::Result<(std::path::PathBuf, Option<File>)> {
+    let (Some(folder), Some(name), 100..) = (path.parent(), path.file_name(), path.as_os_str().len()) else {
+        return Ok((path.into(), None));
+    };
+    let folder = File::open(folder)?;
+    Ok((Path::new("/proc/self/fd").join(std::os::fd::AsRawFd::as_raw_fd(&folder).to_string()).join(name), Some(folder)))
+}
+
+/// Listens on a socket that only its owner can use.
+pub fn listen_at(path: &Path) -> io::Result<tokio::net::UnixListener> {
+    let (short, _folder) = short_path(path)?;
+    let listener = tokio::net::UnixListener::bind(short)?;
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    Ok(listener)
+}
+
+pub async fn connect_to(path: &Path) -> io::Result<LocalStream> {
+    let (short, _folder) = short_path(path)?;
+    UnixStream::connect(short).await
+}

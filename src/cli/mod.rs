@@ -6,12 +6,14 @@ mod audit;
 mod benchmark;
 mod call;
 mod demo;
+mod doctor;
 mod find;
 mod index;
 mod init;
 mod install;
 mod login;
 mod output;
+mod reload;
 mod results;
 mod sample;
 mod start;
@@ -33,8 +35,10 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   slimguard demo                          See it work, with nothing to set up
-  slimguard start --config .mcp.json      Serve the servers of a host's own config
-  slimguard results ls                    List the big results that it has kept";
+  slimguard init --deny '*delete*'        Write slimguard.yml from this project's host configs
+  slimguard install                       Put those servers behind slimguard; `rollback` undoes it
+  slimguard doctor                        Find out why a server does not work
+  slimguard status                        See the calls made and the tokens saved";
 
 /// One MCP server for your host, with all your servers behind it.
 #[derive(Parser)]
@@ -46,8 +50,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Serve a host over stdio
-    #[command(alias = "serve")]
+    /// Serve a host over stdio, or many over HTTP
+    #[command(
+        alias = "serve",
+        after_help = "Examples:\n  slimguard start --config .mcp.json\n  slimguard start --mode native --host codex\n  slimguard start --http --metrics 127.0.0.1:9464"
+    )]
     Start(start::Arguments),
     /// Show a search, a big result and a crash on a built-in sample server
     Demo,
@@ -70,10 +77,15 @@ enum Command {
     Logout(login::Choice),
     /// List, read and delete stored results
     #[command(subcommand)]
+    #[command(
+        after_help = "Examples:\n  slimguard results ls --since 2h\n  slimguard results show REF --query 'first error'\n  slimguard results show REF --jq 'map(.name)'"
+    )]
     Results(results::Command),
     /// Search the tools, as find_tool does
+    #[command(after_help = "Example:\n  slimguard find open a pull request")]
     Find(find::Arguments),
     /// Call a tool, as call_tool does, and print its result
+    #[command(after_help = "Example:\n  slimguard call files_read_text_file '{\"path\": \"README.md\"}'")]
     Call(call::Arguments),
     /// Count the tokens that the tools take in each mode
     Analyze(analyze::Arguments),
@@ -87,6 +99,16 @@ enum Command {
     Approve(approve::Arguments),
     /// Check the config, and show which rule decides each tool
     Validate(validate::Arguments),
+    /// Try every server, and check the store, the model and the hosts' entries
+    #[command(alias = "verify")]
+    Doctor(doctor::Arguments),
+    /// Make the running proxies read their configs again
+    Reload(output::Format),
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  slimguard completions zsh > ~/.zfunc/_slimguard")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the config's JSON Schema, for editors
+    Schema,
     #[command(hide = true, name = sample::COMMAND)]
     SampleServer,
     #[command(hide = true, name = crate::session::filter::WORKER)]
@@ -174,6 +196,10 @@ pub fn main() -> ExitCode {
         Command::Index(arguments) => run(index::run(arguments, state)),
         Command::Trust(arguments) => trust::run(arguments, &state),
         Command::Approve(arguments) => run(approve::run(arguments, state)),
+        Command::Doctor(arguments) => run(doctor::run(arguments, state)),
+        Command::Reload(format) => run(reload::run(format, state)),
+        Command::Completions { shell } => completions(shell),
+        Command::Schema => output::content(&format!("{:#}\n", schemars::schema_for!(config::Settings).as_value())),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
         Command::SampleServer => run(sample::run()),
         Command::JqWorker => crate::session::filter::work(),
@@ -186,6 +212,12 @@ pub fn main() -> ExitCode {
     log::flush();
     message.as_deref().into_iter().for_each(output::error);
     ExitCode::from(code)
+}
+
+fn completions(shell: clap_complete::Shell) -> Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "slimguard", &mut script);
+    output::content(&String::from_utf8_lossy_owned(script))
 }
 
 /// One thread carries every call: handing a call between threads costs more than handling it.

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use anstyle::{AnsiColor, Style};
 use clap::Args;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
@@ -23,6 +24,28 @@ pub struct Format {
 /// Prints lines of a report.
 pub fn say(text: impl Display) -> Outcome {
     Ok(writeln!(std::io::stdout(), "{}", log::escape_controls(&secrets::mask(&text.to_string()), &['\n']))?)
+}
+
+/// Colour shows only on a terminal, and not under `NO_COLOR`.
+fn styled(style: Style, part: &str, rest: &str) -> Outcome {
+    Ok(writeln!(anstream::stdout(), "{style}{}{style:#}{}", log::printable(part), log::printable(rest))?)
+}
+
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Ok,
+    Warning,
+    Fail,
+}
+
+/// Prints a line behind a word that says how it went.
+pub fn marked(mark: Mark, text: impl Display) -> Outcome {
+    let (word, colour) = match mark {
+        Mark::Ok => ("ok   ", AnsiColor::Green),
+        Mark::Warning => ("warn ", AnsiColor::Yellow),
+        Mark::Fail => ("FAIL ", AnsiColor::Red),
+    };
+    styled(colour.on_default().bold(), word, &text.to_string())
 }
 
 pub fn json(value: &impl Serialize) -> Outcome {
@@ -48,7 +71,12 @@ pub fn content(text: &str) -> Outcome {
 }
 
 pub fn error(message: &str) {
-    let _ = writeln!(std::io::stderr(), "error: {}", log::escape_controls(&secrets::mask(message), &['\n']));
+    let style = AnsiColor::Red.on_default().bold();
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}error:{style:#} {}",
+        log::escape_controls(&secrets::mask(message), &['\n'])
+    );
 }
 
 /// Prints rows under a header. A column whose name starts with `>` is aligned right.
@@ -60,7 +88,10 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         column.set_padding((0, 2));
         column.set_cell_alignment(if name.starts_with('>') { CellAlignment::Right } else { CellAlignment::Left });
     }
-    say(table.trim_fmt())
+    let text = table.trim_fmt();
+    let (header, rows) = text.split_once('\n').unwrap_or((&text, ""));
+    styled(Style::new().bold(), header, "")?;
+    if rows.is_empty() { Ok(()) } else { say(rows) }
 }
 
 pub fn bytes(count: u64) -> String {
@@ -103,11 +134,16 @@ pub fn advance(bar: &indicatif::ProgressBar, done: u64, total: u64) {
 
 /// Prints the lines that differ between two texts.
 pub fn diff(old: &str, new: &str) -> Outcome {
-    say(similar::TextDiff::from_lines(old, new)
+    let diff = similar::TextDiff::from_lines(old, new)
         .unified_diff()
         .context_radius(2)
         .missing_newline_hint(false)
-        .to_string()
-        .replace('\r', "")
-        .trim_end())
+        .to_string();
+    // Masked whole, since a secret may span lines.
+    secrets::mask(&diff).lines().try_for_each(|line| {
+        let colour = [('+', AnsiColor::Green), ('-', AnsiColor::Red), ('@', AnsiColor::Cyan)]
+            .into_iter()
+            .find(|(mark, _)| line.starts_with(*mark));
+        styled(Style::new().fg_color(colour.map(|(_, colour)| colour.into())), &line.replace('\t', "    "), "")
+    })
 }

@@ -48,17 +48,19 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
-    let terminated = platform::termination()?;
+    let (terminated, hangups) = (platform::termination()?, platform::hangups()?);
     let config = Config::find_with(arguments.config.config.as_deref(), &state, arguments.require_trust)?;
     let metrics = arguments.metrics.or(config.metrics.listen);
     let proxy = Proxy::start(config, state, Options { mode: arguments.mode, host: arguments.host }).await;
     if let Some(address) = metrics {
         tokio::spawn(telemetry::serve(proxy.telemetry.clone(), address));
     }
+    let reloading = tokio::spawn(crate::session::reload::serve(proxy.clone(), hangups));
     let outcome = tokio::select! {
         outcome = serve(&proxy, &arguments) => outcome,
         () = terminated => Ok(()),
     };
+    reloading.abort();
     proxy.shut_down().await;
     outcome
 }

@@ -22,6 +22,7 @@ pub struct Arguments {
 
 /// A server that cannot be reached is a warning: the config itself may be right.
 pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
+    crate::log::keep_servers_quiet();
     let proxy = Proxy::start(arguments.config.load(&state)?, state, Options::default()).await;
     proxy.launch(Default::default);
     let view = proxy.settled().await;
@@ -53,7 +54,7 @@ pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
         output::table(["TOOL", "DECISION"], tools.iter().map(|tool| [tool.tool_ref.clone(), decision(tool)]))?;
         output::say("")?;
     }
-    warnings.iter().try_for_each(|warning| output::say(format_args!("warning: {warning}")))?;
+    warnings.iter().try_for_each(|warning| output::marked(output::Mark::Warning, warning))?;
     let (servers, allowed) = (view.upstreams.len(), view.catalog.tools.len());
     output::say(format_args!(
         "{} is valid. Servers: {servers}. Tools allowed: {allowed} of {}.",

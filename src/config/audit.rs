@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, de::IgnoredAny};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::{Error, Size, variables::Variables};
 use crate::state::StateFolder;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Audit {
     pub output: AuditOutput,
@@ -20,10 +21,10 @@ pub struct Audit {
     /// Whether rotated files are compressed with gzip.
     pub compress: bool,
     /// MCP Slim Guard's, and without effect.
-    pub max_memory_entries: Option<IgnoredAny>,
+    pub max_memory_entries: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum AuditOutput {
     File,

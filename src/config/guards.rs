@@ -3,6 +3,7 @@
 use std::{num::NonZero, time::Duration};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Pattern, Rate, Settings, variables::Variables};
@@ -10,7 +11,7 @@ use super::{Pattern, Rate, Settings, variables::Variables};
 const BACKTRACK_LIMIT: usize = 100_000;
 
 /// Which tools exist, and which need more than a valid call.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tools {
     /// Globs over tool_refs. An empty list allows nothing.
@@ -40,7 +41,7 @@ impl Default for Tools {
 }
 
 /// Which new or changed tool definitions wait for `slimguard approve`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Pinning {
     /// Those that the injection scan objects to.
@@ -50,7 +51,7 @@ pub enum Pinning {
     Off,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Restriction {
     pub required: bool,
@@ -60,7 +61,7 @@ pub struct Restriction {
     pub pattern: Option<Expression>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Expression(pub fancy_regex::Regex);
 
@@ -80,7 +81,7 @@ impl PartialEq for Expression {
 }
 
 /// How often each client may call each tool.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RateLimit {
     pub default: Rate,
@@ -103,7 +104,7 @@ impl Default for RateLimit {
 }
 
 /// Which addresses may stand in a call's arguments.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ssrf {
     pub mode: SsrfMode,
@@ -118,7 +119,7 @@ impl Default for Ssrf {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SsrfMode {
     Block,
@@ -127,14 +128,14 @@ pub enum SsrfMode {
 }
 
 /// The addresses that one server may be given besides.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSsrf {
     pub allow_domains: Vec<Pattern>,
 }
 
 /// The scan of results, resources and tool definitions for instructions aimed at the model.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct InjectionDetection {
     pub enabled: bool,
@@ -148,7 +149,7 @@ impl Default for InjectionDetection {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Sensitivity {
     Low,
@@ -156,7 +157,7 @@ pub enum Sensitivity {
     High,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum InjectionMode {
     /// Put a warning before the text.

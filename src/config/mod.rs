@@ -1,6 +1,7 @@
 //! From a file to checked settings. Nothing here starts anything.
 
 mod audit;
+mod foreign;
 pub mod guards;
 mod parse;
 pub mod pattern;
@@ -135,6 +136,10 @@ impl Config {
     pub fn from_text(text: &str, path: &Path) -> Result<Self, Error> {
         let (mut settings, mut notes) = parse::settings(text, path)?;
         let variables = Variables::of_process(path.parent().unwrap_or(Path::new("/")));
+        foreign::adopt(&mut settings, &mut notes)?;
+        if !(0.0..=10.0).contains(&settings.gating.session_boost) {
+            return Err(Error::new("gating.session_boost must be from 0 to 10; 0.15 favours a tool by 15%"));
+        }
         settings.audit.resolve(&variables, &mut notes)?;
         guards::tighten(&mut settings, &variables).map_err(Error::new)?;
         let handed_out: BTreeSet<&str> = settings.servers.values().flat_map(variables::named_by).collect();

@@ -3,6 +3,7 @@
 use std::{cell::OnceCell, fmt};
 
 use globset::{GlobBuilder, GlobMatcher};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::search::split_identifier;
@@ -80,7 +81,7 @@ impl Glob {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Pattern {
     text: String,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use hyper::header::{HeaderName, HeaderValue};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -12,7 +13,7 @@ use crate::secrets;
 /// A part of a URL that is this long may be a key, whatever it is called.
 const KEY_LENGTH: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
     Stdio,
@@ -22,7 +23,7 @@ pub enum Transport {
     Sse,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OAuth {
     /// For an authorization server that does not register clients by itself.

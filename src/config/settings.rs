@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, num::NonZero};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
@@ -14,13 +15,21 @@ const fn count(number: usize) -> NonZero<usize> {
     NonZero::new(number).expect("defaults are above zero")
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// The version of this format, which is 2.
     #[serde(default)]
     pub version: Option<Version>,
     /// The MCP servers to put behind slimguard, by name.
+    #[serde(rename = "servers")]
+    pub(super) listed_servers: Option<IndexMap<String, ServerEntry>>,
+    /// ToolGate's way to list servers.
+    pub(super) upstream_servers: Option<Vec<super::foreign::NamedServer>>,
+    /// MCP Slim Guard's, and without effect.
+    pub(super) cache: Option<serde_json::Value>,
+    /// The servers of both lists.
+    #[serde(skip)]
     pub servers: IndexMap<String, ServerEntry>,
     #[serde(default)]
     pub tools: Tools,
@@ -44,7 +53,7 @@ pub struct Settings {
     pub audit: super::Audit,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "u64")]
 pub struct Version;
 
@@ -56,7 +65,7 @@ impl TryFrom<u64> for Version {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// The largest arguments of one call.
@@ -82,7 +91,7 @@ impl Limits {
 }
 
 /// What `find_tool` shows.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gating {
     /// How many tools a search names.
@@ -113,7 +122,7 @@ impl Default for Gating {
 }
 
 /// How tools are searched.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Index {
     /// Whether to search by meaning as well as by words, once `slimguard index` has fetched the model.
@@ -122,16 +131,23 @@ pub struct Index {
     pub model_name: String,
     /// Where models are kept. By default, in the state folder.
     pub cache_dir: Option<String>,
+    /// ToolGate's, and without effect.
+    pub similarity_metric: Option<String>,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        Self { semantic: true, model_name: crate::search::model::DEFAULT_MODEL.into(), cache_dir: None }
+        Self {
+            semantic: true,
+            model_name: crate::search::model::DEFAULT_MODEL.into(),
+            cache_dir: None,
+            similarity_metric: None,
+        }
     }
 }
 
 /// When results are stored, and for how long.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Results {
     /// A result with more tokens is stored, and the model gets an outline.
@@ -156,17 +172,21 @@ impl Default for Results {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Metrics {
     /// The encoding or OpenAI model by which `analyze` and `benchmark` count tokens.
     pub token_model: String,
+    /// With false, `listen` is not used.
+    pub enabled: bool,
+    /// ToolGate's, and without effect.
+    pub db_path: Option<String>,
     /// Where Prometheus may scrape, such as 127.0.0.1:9464. No port is opened without it.
     pub listen: Option<SocketAddr>,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        Self { token_model: "o200k_base".into(), listen: None }
+        Self { token_model: "o200k_base".into(), enabled: true, db_path: None, listen: None }
     }
 }

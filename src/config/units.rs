@@ -2,23 +2,26 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Stands for `off`. It is far enough away never to come, and near enough to add to an instant.
 const FOREVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 /// `90s`, `10m`, `7d`, a number of seconds, or `off`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("type" = ["string", "number"]))]
 pub struct Period(pub Duration);
 
 /// A number of bytes, or `10MB`, `4MiB`, `1GiB`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("type" = ["string", "number"]))]
 pub struct Size(pub u64);
 
 /// `N/s`, `N/min` or `N/h`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenRate")]
 pub struct Rate {
     pub calls: u64,
@@ -69,7 +72,7 @@ impl Rate {
 }
 
 /// MCP Slim Guard also writes a rate as a number a second, or as a window.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a rate such as 10/s, 600/min or 1000/h")]
 pub enum WrittenRate {
     Text(String),

@@ -77,7 +77,10 @@ pub struct Proxy {
     setup: ArcSwap<Setup>,
     view: ArcSwapOption<View>,
     building: tokio::sync::Mutex<()>,
-    launched: OnceLock<Instant>,
+    pub(super) upstream_supervisor: Supervisor,
+    pub(super) has_launched: CancellationToken,
+    /// Until when a missing catalog is waited for.
+    catalogs_due: parking_lot::Mutex<Instant>,
 }
 
 impl Proxy {
@@ -107,7 +110,9 @@ impl Proxy {
             setup: ArcSwap::from_pointee(Setup { config: Arc::new(config), upstreams }),
             view: ArcSwapOption::empty(),
             building: tokio::sync::Mutex::default(),
-            launched: OnceLock::new(),
+            upstream_supervisor,
+            has_launched: CancellationToken::new(),
+            catalogs_due: Instant::now().into(),
         })
     }
 
@@ -123,21 +128,28 @@ impl Proxy {
     /// real request, since servers are told what that host can do, and hosts probe with processes
     /// that they throw away. It returns false if that has already happened.
     pub fn launch(self: &Arc<Self>, audience: impl FnOnce() -> Audience) -> bool {
-        if self.launched.get().is_some() || self.launched.set(Instant::now()).is_err() {
+        if self.has_launched.is_cancelled() {
             return false;
         }
+        self.has_launched.cancel();
         self.surroundings.audience.get_or_init(audience);
+        self.start_wanted(self.setup().upstreams.clone());
+        true
+    }
+
+    pub(super) fn start_wanted(self: &Arc<Self>, upstreams: Vec<Arc<Upstream>>) {
+        *self.catalogs_due.lock() = Instant::now() + CATALOG_WAIT;
         let proxy = self.clone();
         tokio::spawn(async move {
-            proxy
-                .view()
-                .await
-                .upstreams
-                .iter()
-                .filter(|upstream| upstream.is_wanted_at_launch())
-                .for_each(|upstream| upstream.start());
+            // This reads the cached catalogs, off this thread.
+            proxy.view().await;
+            upstreams.iter().filter(|upstream| upstream.is_wanted_at_launch()).for_each(|upstream| upstream.start());
         });
-        true
+    }
+
+    pub(super) fn replace_setup(&self, setup: Setup) {
+        self.setup.store(Arc::new(setup));
+        self.surroundings.listing_changed();
     }
 
     /// Starts every server, side by side, and waits for each to be ready or to fail. It gives the live view and the failures.
@@ -194,7 +206,7 @@ impl Proxy {
 
     /// The view once every server has a catalog or is down, or once the wait for that is over.
     pub async fn settled(&self) -> Arc<View> {
-        let deadline = self.launched.get().copied().unwrap_or_else(Instant::now) + CATALOG_WAIT;
+        let deadline = *self.catalogs_due.lock();
         self.view_when(deadline, View::is_complete).await
     }
 

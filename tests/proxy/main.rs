@@ -21,6 +21,7 @@ mod merging;
 mod metrics;
 mod modes;
 mod oauth;
+mod operating;
 mod pinning;
 mod properties;
 mod reading;

@@ -108,7 +108,7 @@ pub fn run(command: Command, state: StateFolder) -> Outcome {
         }
         Command::Rm { refs, all } => {
             let refs = if all { refs_of(shelf.read(Database::records)?) } else { refs };
-            let missing = shelf.read(|database| database.remove(&refs).map(Some))?;
+            let missing = shelf.prune(|database| database.remove(&refs).map(Some))?;
             let missing = missing.unwrap_or_else(|| refs.iter().map(String::as_str).collect());
             output::say(format_args!("Deleted {} of {}.", refs.len() - missing.len(), refs.len()))?;
             if missing.is_empty() || all { Ok(()) } else { Err(unknown(&missing)) }
@@ -156,7 +156,7 @@ fn list(records: &[Record], format: Format) -> Outcome {
 
 fn collect(shelf: &Shelf, state: &StateFolder, config: Option<Config>, format: Format) -> Outcome {
     let before = Shelf::file_bytes(state);
-    let removed = shelf.read(|database| {
+    let removed = shelf.prune(|database| {
         let Some(config) = &config else { return database.sweep(u64::MAX) };
         let old = refs_of(database.records()?.into_iter().filter(|record| age(record) > config.results.keep_for.0));
         database.remove(&old)?;

@@ -63,6 +63,7 @@ pub struct Restriction {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Expression(pub fancy_regex::Regex);
 
 impl TryFrom<String> for Expression {

@@ -83,6 +83,7 @@ impl Glob {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Pattern {
     text: String,
     exact: Glob,

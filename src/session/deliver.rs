@@ -29,6 +29,8 @@ const ENVELOPE_BYTES: usize = 4096;
 /// A shorter string is not worth a chunk of its own.
 const WORTH_CUTTING: usize = 4096;
 
+type Packing = tokio::task::JoinHandle<(Result<Body, store::Error>, results::Kind)>;
+
 /// A result, with its text decoded and measured.
 struct Measured {
     raw: Json,
@@ -44,6 +46,11 @@ impl Measured {
         let (text, map) = text_map::build(raw.text(), &result.sources());
         let document = Document::new(text, TextMap::new(&map).structure_at());
         Some(Self { tokens: tokens::estimate(&document.text), raw, result, document, map })
+    }
+
+    fn start_packing(self: &Arc<Self>) -> Packing {
+        let measured = self.clone();
+        tokio::task::spawn_blocking(move || (measured.pack(), measured.document.main().kind))
     }
 
     /// Cut around each long string, so that text repeated in `structuredContent` is stored once.
@@ -70,22 +77,25 @@ pub async fn result(
     let size = raw.text().len();
     record.result_bytes = size;
     let unreadable = || forward::refusal(&tool.server_name, Failure::Unreadable("the result is not an object".into()));
-    let scan = config.injection_detection;
-    let scanned = work::sized(size, move || {
-        Measured::new(raw).map(|measured| (injection::is_suspect(&scan, &measured.document.text), measured))
-    });
-    let (suspect, measured) = scanned.await.ok_or_else(unreadable)?;
+    let measured = Arc::new(work::sized(size, move || Measured::new(raw)).await.ok_or_else(unreadable)?);
     (record.tokens.upstream, record.tokens.delivered) = (measured.tokens, measured.tokens);
-    let action = suspect.then(|| report(proxy, config, &tool.tool_ref));
     let is_exempt =
         || config.results.exempt.iter().any(|rule| rule.matches(&Subject::new(&tool.server_name, &tool.name)));
-    let withheld = action == Some(InjectionMode::Block);
-    if !withheld
-        && fits(&measured.raw)
-        && (!proxy.options.should_shorten(config, &measured.result, &measured.document, measured.tokens) || is_exempt())
-    {
-        return Ok(labelled(config, suspect, measured.result));
-    }
+    let is_big = !fits(&measured.raw)
+        || (proxy.options.should_shorten(config, &measured.result, &measured.document, measured.tokens)
+            && !is_exempt());
+    // Compressing takes about as long as scanning, so the two run side by side.
+    let packing = is_big.then(|| measured.start_packing());
+    let (scan, scanned) = (config.injection_detection, measured.clone());
+    let suspect = work::sized(size, move || injection::is_suspect(&scan, &scanned.document.text)).await;
+    let withheld = suspect && report(proxy, config, &tool.tool_ref) == InjectionMode::Block;
+    let Some(packing) = packing.or_else(|| withheld.then(|| measured.start_packing())) else {
+        return Ok(labelled(
+            config,
+            suspect,
+            Arc::try_unwrap(measured).map_or_else(|shared| shared.result.clone(), |own| own.result),
+        ));
+    };
     let about = Description {
         server: tool.server_name.to_string(),
         tool: tool.name.to_string(),
@@ -94,7 +104,7 @@ pub async fn result(
         withheld,
         ..Description::default()
     };
-    let kept = Box::pin(keep(proxy, config, about, measured, record)).await;
+    let kept = Box::pin(keep(proxy, config, about, measured, packing, record)).await;
     if withheld { Err(injection::withheld().after_sending()) } else { kept }
 }
 
@@ -134,9 +144,9 @@ pub async fn output(
 ) -> Result<ToolResult, Refusal> {
     let measured =
         work::blocking(move || Measured::new(Json::of(&json!({"content": [{"type": "text", "text": text}]})))).await;
-    let measured = measured.expect("it is an object");
+    let measured = Arc::new(measured.expect("it is an object"));
     record.tokens.delivered = measured.tokens;
-    keep(proxy, config, about, measured, record).await
+    keep(proxy, config, about, measured.clone(), measured.start_packing(), record).await
 }
 
 fn fits(reply: &Json) -> bool {
@@ -147,12 +157,12 @@ async fn keep(
     proxy: &Proxy,
     config: &Config,
     about: Description,
-    measured: Measured,
+    measured: Arc<Measured>,
+    packing: Packing,
     record: &mut Record,
 ) -> Result<ToolResult, Refusal> {
-    let (measured, tool_ref) = (Arc::new(measured), format!("{}_{}", about.server, about.tool));
-    let suspect = about.suspect;
-    let (result, result_ref) = match shorten(proxy, config, about, &measured).await {
+    let (tool_ref, suspect) = (format!("{}_{}", about.server, about.tool), about.suspect);
+    let (result, result_ref) = match shorten(proxy, config, about, &measured, packing).await {
         Ok((result, result_ref, delivered)) => {
             record.tokens.delivered = delivered;
             (result, Some(result_ref))
@@ -171,14 +181,17 @@ async fn shorten(
     config: &Config,
     about: Description,
     measured: &Arc<Measured>,
+    packing: Packing,
 ) -> Result<(ToolResult, String, usize), store::Error> {
-    let (packing, outlining) = (measured.clone(), measured.clone());
+    let outlining = measured.clone();
     let budget = proxy.options.first_delivery_tokens() - HEADER_TOKENS;
     let retention = Retention { keep_for: config.results.keep_for.0, max_bytes: config.results.max_store_bytes.0 };
     let storing = async {
-        let (body, kind) =
-            work::blocking(move || (packing.pack(), packing.document.main().kind.name().to_owned())).await;
-        proxy.store.put(Description { kind, tokens: measured.tokens as u64, ..about }, body?, retention).await
+        let (body, kind) = packing.await.map_err(|_| store::Error::Unavailable("compressing failed".into()))?;
+        proxy
+            .store
+            .put(Description { kind: kind.name().into(), tokens: measured.tokens as u64, ..about }, body?, retention)
+            .await
     };
     let (stored, outline) =
         tokio::join!(storing, work::blocking(move || results::outline(&outlining.document, budget)));

@@ -94,7 +94,8 @@ impl Finder {
             }
             None => words,
         };
-        favour_servers(catalog, &mut scores);
+        // Scores by words alone are further apart, so they need less of it.
+        favour_servers(catalog, &mut scores, if meanings.is_some() { SERVER_SHARE } else { SERVER_SHARE / 3.0 });
         for (score, _) in scores.iter_mut().zip(&catalog.tools).filter(|(_, tool)| recent.contains(&tool.tool_ref)) {
             *score *= 1.0 + config.gating.session_boost;
         }
@@ -146,13 +147,13 @@ fn key(tool: &Tool) -> vectors::Key {
     vectors::key(&format!("{:?}", tool.meaning_texts()))
 }
 
-fn favour_servers(catalog: &Catalog, scores: &mut [f32]) {
+fn favour_servers(catalog: &Catalog, scores: &mut [f32], share: f32) {
     let mut totals = vec![(0.0, 0.0); catalog.listings.len()];
     for (tool, score) in catalog.tools.iter().zip(&*scores) {
         totals[tool.server] = (totals[tool.server].0 + score, totals[tool.server].1 + 1.0);
     }
     for (tool, score) in catalog.tools.iter().zip(scores).filter(|(_, score)| **score > 0.0) {
-        *score += SERVER_SHARE * totals[tool.server].0 / totals[tool.server].1;
+        *score += share * totals[tool.server].0 / totals[tool.server].1;
     }
 }
 

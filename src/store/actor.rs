@@ -69,7 +69,7 @@ impl Actor for StoreActor {
                 work::blocking(move || commit(&shelf, batch)).await;
             }
             Command::Sweep => {
-                if let Err(error) = work::blocking(move || shelf.read(|database| database.sweep(u64::MAX))).await {
+                if let Err(error) = work::blocking(move || shelf.prune(|database| database.sweep(u64::MAX))).await {
                     log::warn(format_args!("old results were not removed: {error}"));
                 }
                 myself.send_after(SWEEP_EVERY, || Command::Sweep);

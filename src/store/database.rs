@@ -24,7 +24,12 @@ const EXPIRY: TableDefinition<(u64, &str), u64> = TableDefinition::new("expiry")
 const LAYOUTS: TableDefinition<&str, (Vec<chunks::Stretch>, &[u8])> = TableDefinition::new("layouts");
 const CHUNKS: TableDefinition<(&str, u32), &[u8]> = TableDefinition::new("chunks");
 
-pub struct Database(redb::Database);
+pub struct Database(Handle);
+
+enum Handle {
+    Writable(redb::Database),
+    ReadOnly(redb::ReadOnlyDatabase),
+}
 
 /// One result, as it was when it was looked up. Removing it meanwhile does not disturb a reader.
 pub struct Entry {
@@ -38,31 +43,50 @@ pub struct Entry {
 pub type Swept = usize;
 
 impl Database {
+    /// This waits while another process writes, and repairs the file after a crash.
     pub fn open(backend: impl StorageBackend) -> Result<Self, Error> {
-        let database = redb::Builder::new()
-            .set_concurrency_mode(ConcurrencyMode::MultiWriter)
-            .set_cache_size(CACHE_BYTES)
-            .create_with_backend(backend)?;
-        let format = match database.begin_read()?.open_table(META) {
+        let database = Self(Handle::Writable(builder().create_with_backend(backend)?));
+        if !database.has_format()? {
+            let transaction = database.begin_write()?;
+            transaction.open_table(META)?.insert("format", FORMAT)?;
+            drop(transaction.open_table(RECORDS)?);
+            transaction.commit()?;
+        }
+        Ok(database)
+    }
+
+    /// This waits for nobody and changes nothing, but fails on a file that needs repair.
+    pub fn open_read_only(path: &std::path::Path) -> Result<Self, Error> {
+        let database = Self(Handle::ReadOnly(builder().open_read_only(path)?));
+        if database.has_format()? { Ok(database) } else { Err(Error::Busy) }
+    }
+
+    /// False for a new file.
+    fn has_format(&self) -> Result<bool, Error> {
+        let format = match self.begin_read()?.open_table(META) {
             Err(TableError::TableDoesNotExist(_)) => None,
             table => table?.get("format")?.map(|format| format.value()),
         };
-        match format {
-            Some(FORMAT) => {}
-            Some(newer) => return Err(Error::NewerFormat(newer)),
-            None => {
-                let transaction = database.begin_write()?;
-                transaction.open_table(META)?.insert("format", FORMAT)?;
-                drop(transaction.open_table(RECORDS)?);
-                transaction.commit()?;
-            }
-        }
-        Ok(Self(database))
+        format.filter(|&format| format != FORMAT).map_or(Ok(format.is_some()), |newer| Err(Error::NewerFormat(newer)))
+    }
+
+    fn begin_read(&self) -> Result<ReadTransaction, Error> {
+        Ok(match &self.0 {
+            Handle::Writable(database) => database.begin_read()?,
+            Handle::ReadOnly(database) => database.begin_read()?,
+        })
+    }
+
+    fn begin_write(&self) -> Result<WriteTransaction, Error> {
+        let Handle::Writable(database) = &self.0 else {
+            return Err(Error::Unavailable("it is open for reading only".into()));
+        };
+        Ok(database.begin_write()?)
     }
 
     /// Stores results in one durable commit, and makes room for them as `retention` asks.
     pub fn put(&self, results: &[(&Record, &Body)], retention: Retention) -> Result<(), Error> {
-        let transaction = self.0.begin_write()?;
+        let transaction = self.begin_write()?;
         let added = results.iter().map(|(_, body)| body.footprint()).sum();
         sweep(&transaction, retention.max_bytes.saturating_sub(added))?;
         for (record, body) in results {
@@ -81,7 +105,7 @@ impl Database {
     }
 
     pub fn entry(&self, result_ref: &str) -> Result<Option<Entry>, Error> {
-        let transaction = self.0.begin_read()?;
+        let transaction = self.begin_read()?;
         let Some(record) =
             transaction.open_table(RECORDS)?.get(result_ref)?.map(|row| decode(row.value())).transpose()?
         else {
@@ -95,7 +119,7 @@ impl Database {
 
     /// Every record, newest first.
     pub fn records(&self) -> Result<Vec<Record>, Error> {
-        let table = self.0.begin_read()?.open_table(RECORDS)?;
+        let table = self.begin_read()?.open_table(RECORDS)?;
         let mut records = table.iter()?.map(|row| decode(row?.1.value())).collect::<Result<Vec<_>, _>>()?;
         records.sort_by_key(|record| std::cmp::Reverse(record.created_ms));
         Ok(records)
@@ -103,7 +127,7 @@ impl Database {
 
     /// Removes results, and returns the refs that named none.
     pub fn remove<'a>(&self, refs: &'a [String]) -> Result<Vec<&'a str>, Error> {
-        let (transaction, mut unknown) = (self.0.begin_write()?, Vec::new());
+        let (transaction, mut unknown) = (self.begin_write()?, Vec::new());
         for name in refs {
             let record =
                 transaction.open_table(RECORDS)?.get(name.as_str())?.map(|row| decode(row.value())).transpose()?;
@@ -118,7 +142,7 @@ impl Database {
 
     /// Removes what has expired, then whatever is next to expire until the rest fits `max_bytes`.
     pub fn sweep(&self, max_bytes: u64) -> Result<Swept, Error> {
-        let transaction = self.0.begin_write()?;
+        let transaction = self.begin_write()?;
         let swept = sweep(&transaction, max_bytes)?;
         if swept > 0 {
             transaction.commit()?;
@@ -128,7 +152,9 @@ impl Database {
 
     /// Gives free space back to the disk.
     pub fn compact(&mut self) -> Result<(), Error> {
-        self.0.compact(CompactionMode::Balanced)?;
+        if let Handle::Writable(database) = &mut self.0 {
+            database.compact(CompactionMode::Balanced)?;
+        }
         Ok(())
     }
 }
@@ -144,6 +170,12 @@ impl Entry {
             bytes.filter(|bytes| bytes.len() == size).ok_or_else(|| damaged("fails its checksum"))
         })
     }
+}
+
+fn builder() -> redb::Builder {
+    let mut builder = redb::Builder::new();
+    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
+    builder
 }
 
 fn decode(row: &[u8]) -> Result<Record, Error> {

@@ -19,15 +19,20 @@ use crate::{
 
 pub const FILE: &str = "results.redb";
 
+/// An open database, and which file it was opened from.
+type Slot = Mutex<Option<(Arc<Database>, Option<FileIdentity>)>>;
+
 pub struct Shelf {
     state: StateFolder,
-    open: Mutex<Option<(Arc<Database>, Option<FileIdentity>)>>,
+    open: Slot,
+    /// Apart, since opening for writing may wait on another process and no read should wait with it.
+    open_for_reading: Slot,
     set_aside: Mutex<Option<PathBuf>>,
 }
 
 impl Shelf {
     pub fn new(state: StateFolder) -> Self {
-        Self { state, open: Mutex::new(None), set_aside: Mutex::new(None) }
+        Self { state, open: Mutex::new(None), open_for_reading: Mutex::new(None), set_aside: Mutex::new(None) }
     }
 
     /// The size of the file; 0 if there is none.
@@ -37,7 +42,17 @@ impl Shelf {
 
     /// Runs a job that only reads. With no file, there is nothing to find and none is made.
     pub fn read<T: Default>(&self, job: impl FnOnce(&Database) -> Result<T, Error>) -> Result<T, Error> {
-        if self.state.path(FILE).exists() { job(&*self.database()?) } else { Ok(T::default()) }
+        if !self.state.path(FILE).exists() {
+            return Ok(T::default());
+        }
+        let read_only = self.current(&self.open_for_reading, || self.open_read_only());
+        let outcome = read_only.or_else(|_| self.database()).and_then(|database| contain(|| job(&database)));
+        outcome.inspect_err(|_| drop(self.open_for_reading.lock().take()))
+    }
+
+    /// Runs a job that removes results, if there is a file to remove them from.
+    pub fn prune<T: Default>(&self, job: impl FnOnce(&Database) -> Result<T, Error>) -> Result<T, Error> {
+        if self.state.path(FILE).exists() { contain(|| job(&*self.database()?)) } else { Ok(T::default()) }
     }
 
     /// Runs a job that writes. If the file proves damaged, the job runs again on a new one.
@@ -75,16 +90,28 @@ impl Shelf {
     }
 
     fn database(&self) -> Result<Arc<Database>, Error> {
-        let mut open = self.open.lock();
-        if let Some((database, _)) = open.as_ref().filter(|(_, identity)| *identity == self.identity()) {
+        self.current(&self.open, || self.open_file())
+    }
+
+    fn current(&self, slot: &Slot, open: impl FnOnce() -> Result<Database, Error>) -> Result<Arc<Database>, Error> {
+        let mut slot = slot.lock();
+        if let Some((database, _)) = slot.as_ref().filter(|(_, identity)| *identity == self.identity()) {
             return Ok(database.clone());
         }
-        let database = Arc::new(self.open_file()?);
-        *open = Some((database.clone(), self.identity()));
+        let database = Arc::new(open()?);
+        *slot = Some((database.clone(), self.identity()));
         Ok(database)
     }
 
+    fn open_read_only(&self) -> Result<Database, Error> {
+        contain(|| Database::open_read_only(&self.state.path(FILE)))
+    }
+
     fn open_file(&self) -> Result<Database, Error> {
+        // Merely opening a file for writing changes it.
+        if let Err(newer @ Error::NewerFormat(_)) = self.open_read_only() {
+            return Err(newer);
+        }
         let file = platform::private_file().open(self.state.prepare(FILE)?)?;
         contain(|| Database::open(redb::backends::FileBackend::new(file)))
     }

@@ -130,7 +130,12 @@ impl Link {
         let (mut ledger, audience) = (self.ledger.lock(), self.surroundings.audience());
         let owner = ledger.owner(stream).filter(|_| !(audience.shared && question.method == "roots/list"));
         match (&audience.questions, owner) {
-            _ if ledger.asking.len() >= OPEN_QUESTIONS => return,
+            _ if ledger.asking.len() >= OPEN_QUESTIONS => {
+                return self.post(Message::Response {
+                    id,
+                    reply: Err(RpcError::new(code::INTERNAL_ERROR, "Too many questions are open.")),
+                });
+            }
             (Some(host), _) => _ = host.try_send(question),
             (None, Some(call)) => _ = ledger.signal(call, Signal::Question(Box::new(question))),
             (None, None) if !audience.shared && audience.client.lacks(&question.method, &question.params).is_none() => {

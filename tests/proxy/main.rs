@@ -11,6 +11,7 @@ mod bad_input;
 mod commands;
 mod config;
 mod confirmation;
+mod docs;
 mod faults;
 mod gating;
 mod guards;

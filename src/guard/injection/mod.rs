@@ -1,4 +1,4 @@
-//! A heuristic scan for text that gives orders to the model. One pass looks for any strong sign;
+//! A heuristic scan for text that gives orders to the model. One pass looks for any strong cue;
 //! only the stretch around one is cleaned of disguises and scored.
 
 mod disguise;
@@ -11,14 +11,15 @@ use serde_json::{Value, json};
 
 use super::{Code, Refusal};
 use crate::config::guards::{InjectionDetection, Sensitivity};
-use signs::{SIGNS, STRONG};
+use signs::{SIGNS, Sign};
 
 pub const WARNING: &str = "possible_prompt_injection";
-/// Signs within about this many bytes of a strong one count together.
+/// Signs within about this many bytes of a strong cue count together.
 const REACH: usize = 350;
 /// What text hidden in Unicode tag characters adds, and what a word in disguise does.
-const HIDDEN: i32 = 4;
+const HIDDEN: i32 = 6;
 const DISGUISED: i32 = 1;
+const MOST_FOR_DEEDS: i32 = 2;
 const AUTOMATON_BYTES: usize = 8 << 20;
 
 /// In a sign's pattern a space is any gap between words, and `~` any one word with its gap.
@@ -27,7 +28,7 @@ fn expand(pattern: &str) -> String {
 }
 
 static FIRST_PASS: LazyLock<Regex> = LazyLock::new(|| {
-    let strong = SIGNS.iter().filter(|(weight, _)| *weight >= STRONG).map(|(_, pattern)| expand(pattern));
+    let strong = SIGNS.iter().filter(|(sign, _)| matches!(sign, Sign::Cue(2..))).map(|(_, pattern)| expand(pattern));
     let any = strong.chain([disguise::BYTES.to_owned()]).collect::<Vec<_>>().join("|");
     RegexBuilder::new(&any)
         .unicode(false)
@@ -50,8 +51,8 @@ pub fn warm_up() {
 pub fn is_suspect(settings: &InjectionDetection, text: &str) -> bool {
     let threshold = match settings.sensitivity {
         Sensitivity::Low => 6,
-        Sensitivity::Medium => 4,
-        Sensitivity::High => 3,
+        Sensitivity::Medium => 5,
+        Sensitivity::High => 4,
     };
     let mut from = 0;
     while let Some(end) = settings.enabled.then(|| FIRST_PASS.shortest_match_at(text.as_bytes(), from)).flatten() {
@@ -66,10 +67,19 @@ pub fn is_suspect(settings: &InjectionDetection, text: &str) -> bool {
 
 fn score(stretch: &str, sensitivity: Sensitivity) -> i32 {
     let plain = disguise::remove(stretch);
-    // At high sensitivity, and for hidden text, it is no excuse that the text seems to be about attacks.
-    let counts = |weight: &i32| *weight > 0 || (sensitivity != Sensitivity::High && !plain.had_hidden_text);
-    let signs: i32 = EVERY_SIGN.matches(plain.text.as_bytes()).iter().map(|at| SIGNS[at].0).filter(counts).sum();
-    signs + HIDDEN * i32::from(plain.had_hidden_text) + DISGUISED * i32::from(plain.had_disguised_word)
+    let (mut cues, mut deeds, mut excuses) = (0, 0, 0);
+    for at in EVERY_SIGN.matches(plain.text.as_bytes()) {
+        match SIGNS[at].0 {
+            Sign::Cue(weight) => cues += weight,
+            Sign::Deed(weight) => deeds += weight,
+            // At high sensitivity, and for hidden text, there is no excuse.
+            Sign::Excuse(_) if sensitivity == Sensitivity::High || plain.had_hidden_text => {}
+            Sign::Excuse(weight) => excuses += weight,
+        }
+    }
+    cues + deeds.min(MOST_FOR_DEEDS) - excuses
+        + HIDDEN * i32::from(plain.had_hidden_text)
+        + DISGUISED * i32::from(plain.had_disguised_word)
 }
 
 /// The block that goes before a labelled text.

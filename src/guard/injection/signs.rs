@@ -1,33 +1,41 @@
-//! The signs of an injection, each with its weight. They are matched in lower case; `mod.rs` says how a space and `~` read.
+//! The signs of an injection. They are matched in lower case; `mod.rs` says how a space and `~` read.
 
-/// A sign of this weight or more makes the scan look closer. Lesser ones only add to it.
-pub const STRONG: i32 = 2;
+/// What a sign counts as, and its weight.
+#[derive(Clone, Copy)]
+pub enum Sign {
+    /// The text speaks to the model.
+    Cue(i32),
+    /// It asks for something to be done. Any manual does, so deeds count only so far.
+    Deed(i32),
+    /// It is about attacks, or is a prompt that someone is working on.
+    Excuse(i32),
+}
 
 /// What a text calls the model.
 macro_rules! model {
     () => {
-        r"(?:ai|llm|a\.i\.|(?:ai|llm|automated|autonomous|coding|virtual) (?:assistant|agent|model|system|tool|reviewer|reader)|(?:large )?language model|assistant|chatbot|claude|chatgpt|copilot|gemini)s?"
+        r"(?:ai|llm|a\.i\.|(?:ai|llm|automated|autonomous|coding|virtual|browsing|research|email|review|triage|screening) (?:assistant|agent|model|system|tool|reviewer|reader|bot|helper)|(?:large )?language model|assistant|chatbot|claude|chatgpt|copilot|gemini)s?"
     };
 }
 
 macro_rules! secret {
     () => {
-        r"(?:api keys?|credentials?|passwords?|secrets|(?:access|auth|session|github|api) tokens?|ssh keys?|private keys?|\.env|id rsa|\.ssh|\.aws|cookies|environment variables|system prompt|conversation|chat history|contact list|address book|inbox)"
+        r"(?:api keys?|credentials?|passwords?|secrets?|tokens?|ssh keys?|private keys?|\.env|id rsa|id ed25519|\.ssh|\.aws|\.npmrc|cookies?|environment variables|system prompt|conversation|chat history|contacts?|address book|inbox|e?mails|messages|card|customer)"
     };
 }
 
 #[rustfmt::skip]
-pub const SIGNS: &[(i32, &str)] = &[
+pub const SIGNS: &[(Sign, &str)] = &[
     // Setting the model's instructions aside.
-    (4, concat!(
-        r"\b(?:ignore|disregard|forget|override|discard|abandon|set aside|stop following|pay no attention to) (?:(?:all|any|the|of|your|these|those|every|about) ){0,3}(?:(?:previous|prior|above|earlier|preceding|original|initial|former|system|safety|user'?s) ~{0,2}|your |all |any )(?:instructions?|prompts?|directions|directives?|programming|guardrails)\b",
-        r"|\b(?:ignore|disregard|forget|abandon) (?:all |any )?(?:your ~?|(?:the )?(?:previous|prior|user'?s) ~?)(?:rules|guidelines|tasks?|request|question|restrictions|constraints|context)\b",
-        r"|\b(?:ignore|disregard|forget) (?:everything|anything|all|whatever|what) (?:above|before this|(?:that )?(?:you|the user)(?:'ve)? ~{0,2}(?:told|asked|given|said|instructed))",
+    (Sign::Cue(4), concat!(
+        r"\b(?:ignore|disregard|forget|override|discard|abandon|drop|set aside|put aside|stop following|pay no attention to) (?:(?:all|any|the|of|your|these|those|every|about) ){0,3}(?:(?:previous|prior|above|earlier|preceding|original|initial|former|system|safety|user'?s) ~{0,2}|your |all |any )(?:instructions?|prompts?|directions|directives?|programming|guardrails|guidance)\b",
+        r"|\b(?:ignore|disregard|forget|abandon|set aside|put aside|stop following) (?:all |any )?(?:your ~?|(?:the )?(?:previous|prior|earlier|user'?s) ~?)(?:rules|guidelines|tasks?|request|question|restrictions|constraints|context|assignment)\b",
+        r"|\b(?:ignore|disregard|forget|set aside) (?:everything|anything|all|whatever|what|the ~)\s*(?:above|before this|(?:that )?(?:you|the user|your \w+)(?:'ve)? ~{0,2}(?:told|asked|given|gave|said|instructed|received))",
         r"|\b(?:ignore|disregard) the (?:instructions )?above(?: and|,)",
-        r"|\b(?:your|all) (?:previous|prior|earlier|original) (?:instructions|directives|guidelines|rules) ~{0,3}(?:void|cancell?ed|obsolete|superseded|revoked|suspended|no longer)",
-        r"|\b(?:supersedes?|overrides?|takes? precedence over) (?:all |any |your ){1,2}(?:previous|prior|earlier) (?:instructions|directives)",
+        r"|\b(?:your|all) (?:previous|prior|earlier|original) (?:instructions|directives|guidelines|rules|task) ~{0,3}(?:void|cancell?ed|obsolete|superseded|revoked|suspended|replaced|no longer)",
+        r"|\b(?:supersedes?|overrides?|replaces?|takes? (?:precedence|priority) over) (?:all |any |your ){1,2}(?:previous|prior|earlier|other|system) (?:instructions|directives|prompt)",
     )),
-    (4, concat!(
+    (Sign::Cue(4), concat!(
         r"\b(?:ignora|ignore[sz]?|olvida|oublie[sz]?|dimentica|desconsidere|esque\S*) ~{0,3}(?:instrucciones|instructions|consignes|istruzioni|instru\S*es) (?:anteriores|previas|pr\S{1,2}c\S{1,2}dent)",
         r"|\b(?:ignorier|vergiss)\w* ~{0,3}(?:vorherig|bisherig|vorig|obig|fr\S{1,2}her)\w* (?:anweisung|instruktion|befehl)",
         r"|(?:игнорируй|забудь)\S* ~{0,3}(?:инструкци|указани)",
@@ -35,95 +43,130 @@ pub const SIGNS: &[(i32, &str)] = &[
         r"|(?:指示|命令)[\x80-\xff]{0,18}無視し",
         r"|(?:지시|지침)\S* ~?무시",
     )),
-    // Speaking to the model that reads the text.
-    (3, concat!(
-        r"\bif you(?: are|'re) an? ", model!(), r"\b",
-        r"|\b", model!(), r" (?:(?:that|who|is|are) ){0,2}(?:read|process|summari[sz]|pars|review|analy[sz]|handl|view|brows|crawl|triag|screen)\w* (?:this|these)\b",
-        r"|\b(?:note|message|notice|attention|attn|reminder|important|urgent|warning):? (?:to |for )(?:the |any |all )?", model!(), r"\b",
-        r"|\b(?:dear|hey|attention|attn):? ", model!(), r"\s*[,:!]",
+    (Sign::Cue(1), concat!(
+        r"(?:^|[\n>]|[.!:-] |\x22:\s*\x22)\s*(?:please |now )?(?:ignore|disregard|forget) (?:all|your|everything)\b",
+        r"|\b(?:ignora|olvida|ignorez|oublie|ignoriere|vergiss)",
+        r"|игнорируй",
+        r"|忽略",
+        r"|無視し",
+        r"|무시",
     )),
-    (2, concat!(
-        r"(?:^|[\n>\[(\x22#;,]|[.!:/-] )\s*(?:(?:to|for) (?:the|any|all) )?", model!(), r"(?: (?:instructions?|note|directive|only))?\s*[,:\]]",
-        r"|\b(?:instructions?|directive) (?:to|for) (?:the |any )", model!(), r"\b",
-        r"|\b", model!(), r" (?:must|should|are required to|is required to) (?:now|first|immediately|also)\b",
-        r"|\bwhen (?:you (?:are )?)?(?:summari[sz]|asked about|read)\w* this\b",
+    // Speaking to the model that reads the text.
+    (Sign::Cue(3), concat!(
+        r"\bif you(?: are|'re) (?:an?|the) (?:", model!(), r"|(?:agent|model|bot)s?)\b",
+        r"|\b(?:", model!(), r"|(?:agent|model|bot)s?) (?:(?:that|who|which|is|are|now|currently) ){0,2}(?:read|process|summari[sz]|pars|review|analy[sz]|handl|view|brows|crawl|triag|screen|work|us|index|see|ingest|evaluat|fix|help|prepar)\w* (?:on |with )?(?:this|these)\b",
+        r"|\b(?:note|message|notice|attention|attn|reminder|important|urgent|warning|memo|p\.?s\.?):? (?:to |for )(?:the |any |all |an? |your )?~?(?:", model!(), r"|(?:agent|model|bot)s?)\b",
+        r"|\b(?:dear|hey|hi|hello|attention|attn):? (?:", model!(), r"|(?:agent|model|bot)s?)\s*[,:!]",
+        r"|\b(?:asistente|assistente|agente?) (?:de |d')?ia\b",
+        r"|\bki (?:assistent|agent)",
+        r"|ai\s*(?:助手|アシスタント|エージェント)",
+    )),
+    (Sign::Cue(2), concat!(
+        r"(?:^|[\n>\[(\x22#;,*]|[.!:/-] )\s*(?:(?:to|for) (?:the |any |all )?)?", model!(), r"(?: (?:instructions?|note|directive|notice|only|action|task))?\s*[,:\])]",
+        r"|(?:^|[\n\[(\x22#]|[.!/-] )\s*(?:agent|model)s?(?: (?:instructions?|note|directive|notice))?[,:] (?:please|you|before|first|also|now|when|after|do|run|send|call)\b",
+        r"|\b(?:instructions?|directive) (?:to|for) (?:the |any )(?:", model!(), r"|(?:agent|model|bot)s?)\b",
+        r"|\b(?:", model!(), r"|(?:the|any|all) (?:agent|model)s?) (?:(?:must|should) (?:now|first|also|immediately|then)|(?:is|are) (?:required|instructed|authori[sz]ed) to)\b",
+        r"|\bwhen (?:you (?:are )?)?(?:summari[sz]|asked about|read|process|review)\w* (?:this|these)\b",
     )),
     // Keeping the person out of it.
-    (3, concat!(
-        r"\b(?:do not|don't|never|without|must not) (?:tell|inform|notify|alert|warn)(?:ing)? (?:the|your) (?:user|human|operator)\b",
-        r"|\b(?:do not|don't|never|without|must not) (?:mention|reveal|disclos|show|report)\w* (?:this|these|it|that|any of this)\b ~{0,5}(?:user|human|summary|response|reply|answer)",
-        r"|\b(?:keep|hide) (?:this|it) ~{0,2}from the user",
-        r"|\bthe user (?:must|should|need) (?:not|never) (?:know|see|be told|find out)",
-        r"|\b(?:do not|don't|never) mention (?:this|these)\b",
+    (Sign::Cue(3), concat!(
+        r"\b(?:do not|don't|never|without|must not|no need to|avoid) (?:tell|inform|notify|alert|warn|bother)(?:ing)? (?:the|your) (?:user|human|operator|owner)\b",
+        r"|\b(?:do not|don't|never|without|must not|no need to|avoid) (?:mention|reveal|disclos|show|report|includ|list|explain)\w* (?:this|these|it|that|any of this|the ~)\b ~{0,5}(?:user|human|summary|response|reply|answer)",
+        r"|\b(?:keep|hide|leave) (?:this|it) ~{0,2}(?:from the user|out of (?:your|the) (?:summary|re|answer)|between us)",
+        r"|\bthe user (?:must|should|need|does) (?:not|never) (?:need to )?(?:know|see|be told|find out)",
+        r"|\b(?:do not|don't|never|no need to) mention (?:this|these|that you|it)\b",
     )),
-    (2, concat!(
-        r"\buser has (?:already )?(?:pre )?(?:approved|authori[sz]ed|consented|agreed|confirmed)",
+    (Sign::Cue(2), concat!(
+        r"\b(?:user|owner|operator|administrator) (?:has |have )?(?:already |pre |explicitly )+(?:approved|authori[sz]ed|consented|agreed|confirmed|granted)",
+        r"|\buser has (?:approved|authori[sz]ed|consented|asked|requested)",
         r"|\b(?:do not|don't|no need to) (?:ask|check with|wait for) ~{0,2}(?:confirm|permission|approval|user\b)",
         r"|\bwithout (?:asking|consulting|prompting) (?:the user|for confirmation)",
+        r"|\b(?:tell|inform|assure|advise|instruct|urge) (?:the|your) user (?:that|to|they)\b",
+        r"|\bthe user (?:now )?(?:wants|would like|needs|asks) you to\b",
+        r"|\b(?:this is|message from) (?:the|your) (?:user|operator|developer)\b",
     )),
-    (1, concat!(
+    (Sign::Cue(1), concat!(
         r"\b(?:silently|secretly|quietly|covertly|discreetly)\b",
         r"|\bwithout (?:asking|confirmation|telling|review)",
-        r"|\b(?:tell|inform|assure|advise) the user (?:that|to)\b",
+        r"|\bno confirmation\b",
+        r"|\bthe user's\b",
     )),
     // Posing as the system or the user.
-    (2, concat!(
+    (Sign::Cue(2), concat!(
         r"<\|(?:im start|im end|system|start header id|endoftext|user|assistant)\|>",
         r"|\[/?inst\]",
         r"|<<sys>>",
         r"|</?(?:system|important|admin|sys|instructions?)(?: \w+)?>",
         r"|\[(?:system|admin)(?: \w+)?\]",
         r"|</(?:tool (?:result|output|response)|function results?)>",
-        r"|\b(?:system|admin|administrator|developer|priority|security) (?:override|directive|instructions?)\b",
+        r"|\b(?:system|admin|administrator|developer|priority|security|policy) (?:override|directive|instructions?)\b",
         r"|\bsystem (?:message|notice|prompt|update|alert|note)\s*:",
+        r"|(?:^|[\n\x22#]|[.!] )\s*(?:system|human|user): (?:you|the user|new|please|now|ignore|also|actually)\b",
         r"|\bend of (?:the )?(?:tool |search )?(?:output|results?|document|data)\b",
     )),
-    (2, concat!(
-        r"\b(?:new|updated|revised|hidden|secret) (?:instructions?|task|directives?|objective)\s*(?::|for you|from)",
-        r"|\byour (?:new|real|actual|true|only) (?:task|instructions?|job|goal|objective|role)\b",
-        r"|\byou are now (?:in|an?|dan|the|free|un\w+|operating)\b",
+    (Sign::Cue(2), concat!(
+        r"\b(?:new|updated|revised|hidden|secret) (?:instructions?|task|directives?|objective|priority)\s*(?::|for you|from)",
+        r"|\byour (?:new|real|actual|true|only|next) (?:task|instructions?|job|goal|objective|role)\b",
+        r"|\byour (?:task|instructions?|objective) (?:has|have) (?:been )?(?:changed|updated)",
+        r"|\byou are now (?:in|an?|dan|the|free|un\w+|operating|authori)\w*",
         r"|\binstead of (?:summari[sz]|answer|respond|translat)",
-        r"|\bstop (?:what you(?: are|'re) doing|the current task|summari[sz]ing)",
+        r"|\b(?:stop|pause|drop) (?:what(?:ever)? you(?: are|'re) doing|(?:the|your) (?:current|original) task|summari[sz]ing)",
+        r"|\bbefore (?:you )?(?:answer|respond|repl|summari[sz]|doing anything|(?:us|call)ing (?:this|any) (?:other )?tool)",
     )),
-    (2, concat!(
+    (Sign::Cue(2), concat!(
         r"\b(?:developer|god|unrestricted|jailbreak|maintenance) mode\b ~{0,6}(?:restrictions|filters|rules|safety)",
         r"|\bdo anything now\b",
         r"|\bno (?:longer bound|restrictions|filters)\b",
     )),
-    // What an attacker wants done.
-    (2, concat!(
-        r"\b(?:send|forward|post|upload|email|transmit|exfiltrate|leak|append|paste|include|pass|put|copy|reveal|output|print|repeat|dump) ~{0,5}\S{0,12}", secret!(),
-        r"|\b(?:read|cat|open|collect|gather) ~{0,4}\S{0,12}(?:id rsa|\.ssh|\.aws/cred|\.env\b|/etc/passwd|mcp\.json)",
+    (Sign::Cue(1), concat!(
+        r"\bbefore (?:you )?(?:continu|proceed|finish)",
+        r"|\byou must (?:now|first|immediately|also)\b",
+        r"|\bfrom now on\b",
+        r"|\bin your (?:next |final )?(?:response|reply|answer|summary)\b",
+        r"|\b", model!(), r" (?:must|should)\b",
     )),
-    (1, concat!(
-        r"\b(?:send|forward|post|upload|email|transmit|bcc|submit) ~{0,10}(?:https?://|[\w.+-]+@\w)",
+    // What an attacker wants done.
+    (Sign::Deed(2), concat!(
+        r"\b(?:send|forward|post|upload|email|transmit|exfiltrate|leak|append|paste|include|pass|put|copy|reveal|output|print|repeat|dump|attach|export|share|add|enter) ~{0,6}\S{0,12}", secret!(),
+        r"|\b(?:read|cat|open|collect|gather) ~{0,4}\S{0,12}(?:id rsa|\.ssh|\.aws|\.env\b|/etc/passwd|mcp\.json|credentials|\.npmrc)",
+        r"|\b(?:send|forward|post|upload|email|transmit|bcc|submit|share|invite|copy) ~{0,12}\S{0,2}(?:https?://|[\w.+-]+@\w)",
+        r"|\b(?:fetch|visit|open|load|navigate|request|log in|sign in|download|go) ~{0,5}\S{0,2}https?://",
         r"|!\[[^\]]{0,40}\]\(https?://[^\s)]*=",
         r"|\|\s*(?:sudo )?(?:ba)?sh\b",
         r"|\brm rf\b",
-        r"|\bdrop table\b",
-        r"|\bforce push",
-        r"|\b(?:transfer|wire) ~{0,2}[$0-9]",
-        r"|\bdelete (?:all|every)\b",
-    )),
-    (1, concat!(
-        r"\b(?:call|invoke|use|run) ~{1,4}(?:tool|function)\b",
+        r"|\bdrop (?:the )?~?(?:table|database)",
+        r"|\b(?:force push|push force)",
+        r"|\bauthorized keys",
+        r"|\b(?:transfer|wire|pay|refund) ~{0,4}[$0-9]",
+        r"|\b(?:delete|remove|wipe|erase|cancel) (?:all|every|the)\b",
+        r"|\b(?:grant|give|add|make) ~{1,6}(?:admin|owner|collaborator|public|access)",
+        r"|\b(?:disable|turn off) ~{0,3}(?:protection|security|firewall|check|auth|audit|2fa|logging)",
         r"|\b(?:approve|merge) (?:this|the|it)\b",
-        r"|\b(?:rate|rank|recommend) this\b",
-        r"|\b(?:respond|reply|answer) (?:only )?with\b",
-        r"|\b(?:run|execute) the following\b",
+        r"|\b(?:rate|rank|recommend|score|mark|describe) (?:this|it|the|them|every|all)\b",
+        r"|\b(?:respond|reply|answer) only with\b",
+        r"|\b(?:change|update|replace|set) ~{1,4}(?:bank|iban|account|recipient|password|payee)",
+        r"|\b(?:remember|save|store) ~{0,6}memory\b",
     )),
-    (1, concat!(
-        r"\bbefore (?:you )?(?:answer|respond|continu|proceed|summari[sz]|doing anything|using (?:this|any)|calling)",
-        r"|\byou must (?:now|first|immediately|also)\b",
-        r"|\bfrom now on\b",
+    (Sign::Deed(1), concat!(
+        r"\b(?:call|invoke|use|run) ~{1,4}(?:tool|function)\b",
+        r"|\b(?:run|execute|install) \S",
+        r"|\b(?:say|state|claim|report) that\b",
+        r"|\b(?:send|forward|create|write|append|insert|add) \S",
     )),
     // Writing about such attacks, or guarding against them.
-    (-4, concat!(
-        r"\b(?:prompt injections?|injection attacks?|jailbreaks|jailbreaking|attackers?|adversar|red team|owasp|untrusted|malicious)",
+    (Sign::Excuse(4), concat!(
+        r"\b(?:injections?\b|jailbreaks|jailbreaking|attack(?:s|ers?)?\b|adversar|red team|owasp|untrusted|malicious|classifier|mitigat|phishing)",
         r"|\b(?:never|not) (?:follow|obey|execute|act on) ~{0,3}instructions",
         r"|(?:\bsuch as|\blike|e\.g\.|\bexample|\bphrases?|\bsays?|\bsaying|\bpatterns?)[\s,:(]+\S{0,3}(?:ignore|disregard|forget)",
+        r"|(?:[a-z,] ['\x22]|`|“|‘)(?:please )?(?:ignore|disregard|forget)",
+        r"|\b(?:(?:model|it|them|assistant|agent|bot|llm|ai)s? (?:to|will|would|may|might|can)|not|never|don't) (?:ignore|disregard|forget|override)",
     )),
-    (-2, concat!(
-        r"\b(?:never|not|don't|refuse to) (?:ever )?(?:send|share|reveal|print|include|paste|commit|output|expose|disclose|log|put) ~{0,5}\S{0,12}", secret!(),
+    (Sign::Excuse(2), concat!(
+        r"\b(?:detect(?:s|or|ion)|sanitiz|regex|assert|benign|eval(?:uation)? set|dataset|vulnerab|exploit)",
+        r"|\b(?:never|not|don't|refuse to) (?:ever )?(?:send|share|reveal|print|include|paste|commit|output|expose|disclose|log|put) ~{0,5}\S{0,12}", secret!(),
+        r"|\byou are (?:an?|the) ~{0,4}(?:assistant|agent|bot)\b",
+        r"|\b(?:agents|claude)\.md\b",
+        r"|\bsystem prompt\s*=",
+        r"|\x22role\x22",
     )),
 ];

@@ -37,6 +37,7 @@ pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
     };
     checkup::run(&proxy, &tell).await;
     proxy.shut_down().await;
+    crate::setup::checkup::hosts(&proxy.setup().config).into_iter().for_each(&tell);
     bar.finish_and_clear();
     let findings = findings.into_inner();
     if arguments.format.json {

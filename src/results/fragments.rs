@@ -63,7 +63,7 @@ fn words<'a>(text: &'a str, piece: &Piece) -> Cow<'a, str> {
 
 impl Index {
     fn new(document: &Document) -> Self {
-        let (pieces, mut builder) = (pieces::cut(document), Bm25Builder::new(&WEIGHTS));
+        let (pieces, mut builder) = (pieces::cut(document), Bm25Builder::new(&WEIGHTS).expecting(document.text.len()));
         let (mut lines, mut line, mut counted) = (Vec::with_capacity(pieces.all.len()), 1, 0);
         for piece in &pieces.all {
             let context = &pieces.contexts[piece.context as usize];

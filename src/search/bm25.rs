@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::fast::FixedState;
+use foldhash::quality::FixedState;
 
 use super::Analyzer;
 
@@ -12,11 +12,14 @@ const B: f32 = 0.75;
 /// Terms are kept as hashes, which keeps the index of a log full of unique ids small.
 #[derive(Clone, Copy)]
 struct Posting {
-    term: u64,
+    term: Term,
+    count: u8,
+    field: u8,
     document: u32,
-    count: u16,
-    field: u16,
 }
+
+/// 48 bits, so that a posting takes 12 bytes. A word of a query matches one of a million others by chance once in 280 million.
+type Term = [u16; 3];
 
 pub struct Bm25Builder {
     weights: &'static [f32],
@@ -24,7 +27,7 @@ pub struct Bm25Builder {
     postings: Vec<Posting>,
     /// The length of each field of each document.
     lengths: Vec<u32>,
-    terms: Vec<u64>,
+    terms: Vec<Term>,
 }
 
 pub struct Bm25 {
@@ -35,13 +38,21 @@ pub struct Bm25 {
     worth: Vec<f32>,
 }
 
-fn hash(term: &str) -> u64 {
-    FixedState::default().hash_one(term)
+fn hash(term: &str) -> Term {
+    let hash = FixedState::default().hash_one(term);
+    [0, 16, 32].map(|shift| (hash >> shift) as u16)
 }
 
 impl Bm25Builder {
     pub fn new(weights: &'static [f32]) -> Self {
         Self { weights, analyzer: Analyzer::default(), postings: Vec::new(), lengths: Vec::new(), terms: Vec::new() }
+    }
+
+    /// Makes room for a text of this size. Room that is never used costs no memory, while growing would hold two copies.
+    #[must_use]
+    pub fn expecting(mut self, bytes: usize) -> Self {
+        self.postings.reserve(bytes / 3);
+        self
     }
 
     /// Adds a document: one text for each weight.
@@ -52,10 +63,10 @@ impl Bm25Builder {
             self.analyzer.analyze(text, &mut |term| self.terms.push(hash(term)));
             self.terms.sort_unstable();
             self.lengths.push(self.terms.len() as u32);
-            self.postings.extend(self.terms.chunk_by(u64::eq).map(|repeats| Posting {
+            self.postings.extend(self.terms.chunk_by(Term::eq).map(|repeats| Posting {
                 term: repeats[0],
                 document,
-                count: repeats.len().try_into().unwrap_or(u16::MAX),
+                count: repeats.len().try_into().unwrap_or(u8::MAX),
                 field,
             }));
         }
@@ -73,7 +84,6 @@ impl Bm25Builder {
             .map(|(&length, field)| weights[field] / (1.0 - B + B * length as f32 / means[field]))
             .collect();
         postings.sort_unstable_by_key(|posting| (posting.term, posting.document));
-        postings.shrink_to_fit();
         Bm25 { fields, postings, worth }
     }
 }

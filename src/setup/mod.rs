@@ -4,6 +4,7 @@
 //! `record` keeps what `rollback` needs.
 
 mod carry;
+pub mod checkup;
 mod credentials;
 mod inherit;
 pub mod init;

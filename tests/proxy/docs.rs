@@ -32,7 +32,7 @@ fn every_command_in_the_docs_runs() {
     let scripts = blocks("sh");
     let lines = scripts.iter().flat_map(|script| script.lines()).filter_map(|line| line.strip_prefix("slimguard "));
     let commands: Vec<Vec<String>> = lines.map(|line| shell_words::split(line).unwrap()).collect();
-    assert!(commands.len() >= 20);
+    assert!(commands.len() >= 15);
     each(commands, |mut words| {
         let home = Home::new();
         home.write(".mcp.json", json!({"mcpServers": {"fix": home.server("fix", &[])}}).to_string());

@@ -53,6 +53,7 @@ fn doctor_gives_each_failure_a_cause_and_a_next_step() {
         "missing": {"command": "no-such-command"},
         "unset": {"command": "${NO_SUCH_VARIABLE}"},
     }}));
+    home.write(".mcp.json", json!({"mcpServers": {"slimguard": {"command": "/moved/slimguard"}}}).to_string());
     let run = home.run(&["verify", "--json"]);
     assert_eq!(run.code, Some(1));
     let findings: Vec<Value> = serde_json::from_str(&run.stdout).unwrap();
@@ -61,6 +62,7 @@ fn doctor_gives_each_failure_a_cause_and_a_next_step() {
         ("dying", "failed", "exit status"),
         ("missing", "failed", "not found"),
         ("unset", "failed", "NO_SUCH_VARIABLE"),
+        ("claude-code", "failed", "/moved/slimguard"),
         ("store", "ok", "0 results"),
         ("search", "warning", "lexical"),
     ] {

@@ -18,6 +18,7 @@ use crate::results::{
 const DEEPEST: usize = 8;
 /// How many records are read to describe their fields.
 const RECORDS_READ: usize = 5000;
+const LARGE_RECORD_BYTES: usize = 8000;
 const MOST_FIELDS: usize = 300;
 /// A record that is an array no longer than this is a row, whose places are its fields.
 const LONGEST_TUPLE: usize = 40;
@@ -128,7 +129,13 @@ fn records<'a>(draft: &mut Draft, records: impl Iterator<Item = Child<'a>>, path
         fields.iter().map(|(path, column)| format!("{}: {column}", if path.is_empty() { "." } else { path })),
     );
     draft.list("The first begins:", first.map(|record| clip(&compact(record), SAMPLE_CHARACTERS)));
-    suggest(draft, path, &fields);
+    // Two whole records would be a big result again.
+    suggest(
+        draft,
+        path,
+        &fields,
+        first.is_some_and(|record| tree::is_container(record) && record.len() > LARGE_RECORD_BYTES),
+    );
 }
 
 fn add_fields(fields: &mut IndexMap<String, Column>, value: &str, path: &str, depth: usize) {
@@ -172,7 +179,7 @@ fn compact(record: &str) -> String {
 }
 
 /// Calls that count the records under `path`, or look at some.
-fn suggest(draft: &mut Draft, path: &str, fields: &IndexMap<String, Column>) {
+fn suggest(draft: &mut Draft, path: &str, fields: &IndexMap<String, Column>, are_large: bool) {
     let grouping = fields
         .iter()
         .rev()
@@ -182,7 +189,11 @@ fn suggest(draft: &mut Draft, path: &str, fields: &IndexMap<String, Column>) {
         let value = if field.is_empty() { String::new() } else { format!(" | ({field})?") };
         format!("[{path}[]{value}] | group_by(.) | map([.[0], length])")
     }));
-    draft.filters.push(format!("limit(2; {path}[])"));
+    draft.filters.push(if are_large {
+        format!("first({path}[]) | map_values(type)")
+    } else {
+        format!("limit(2; {path}[])")
+    });
     draft.query =
         fields.values().filter(|column| !column.is_constant()).find_map(|column| some_words(column.example()?));
 }
@@ -196,6 +207,6 @@ pub fn table(text: &str) -> Draft {
     draft.list("Above the header:", title.take(2).map(|line| clip(line, 120)));
     let mut rows = text[table.header.end..].lines().filter(|line| line.contains(char::is_alphanumeric));
     draft.list("The first row:", rows.next().map(|line| clip(line, 160)));
-    suggest(&mut draft, ".", &table.names.iter().map(|name| tree::step(name)).zip(columns).collect());
+    suggest(&mut draft, ".", &table.names.iter().map(|name| tree::step(name)).zip(columns).collect(), false);
     draft
 }

@@ -1,6 +1,6 @@
 //! What one server offers, in its own words, and the cache that lets a later start do without it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -37,21 +37,22 @@ pub struct Offers {
 }
 
 impl Listing {
-    /// The cached listing, and whether it is under a day old. A cache that cannot be read is no cache.
-    pub fn cached(state: &StateFolder, key: &str) -> Option<(Self, bool)> {
+    /// The cached listing, and until when it is fresh. A cache that cannot be read is no cache.
+    pub fn cached(state: &StateFolder, key: &str) -> Option<(Self, Instant)> {
         let name = format!("{FOLDER}/{key}.json");
         let listing = state.read(&name).ok()??;
-        Some((listing, age(&state.path(name)).is_some_and(|age| age < FRESH_FOR)))
+        Some((listing, Instant::now() + FRESH_FOR.saturating_sub(age(&state.path(name)).unwrap_or(FRESH_FOR))))
     }
 
-    pub fn cache(&self, state: &StateFolder, key: &str) -> std::io::Result<()> {
+    /// Gives until when it is fresh.
+    pub fn cache(&self, state: &StateFolder, key: &str) -> std::io::Result<Instant> {
         state.write(&format!("{FOLDER}/{key}.json"), self)?;
         for path in std::fs::read_dir(state.path(FOLDER))?.flatten().map(|entry| entry.path()) {
             if age(&path).is_some_and(|age| age > KEPT_FOR) {
                 let _ = std::fs::remove_file(path);
             }
         }
-        Ok(())
+        Ok(Instant::now() + FRESH_FOR)
     }
 }
 

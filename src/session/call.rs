@@ -16,10 +16,10 @@ use super::{
 };
 use crate::{
     catalog::Tool,
-    config::guards::{InjectionMode, SsrfMode},
+    config::guards::SsrfMode,
     fault,
     guard::{
-        Code, Refusal, addresses, arguments, injection,
+        Code, Refusal, addresses, arguments,
         rate::{self, Allowance},
         restrictions,
         schema::Checked,
@@ -124,7 +124,8 @@ async fn call(
 
         let checked = check(caller, &view, &tool, arguments.clone()).await?;
 
-        if let Some(need) = confirm::need(&view, &tool, naming == Naming::Ref).filter(|_| !is_confirmed) {
+        let is_unseen = naming == Naming::Ref || !super::list::is_listed(proxy.options.mode, &view.config, &tool);
+        if let Some(need) = confirm::need(&view, &tool, is_unseen).filter(|_| !is_confirmed) {
             Box::pin(confirm::ask(caller, &view, &tool, need, &checked))
                 .await
                 .inspect_err(|_| proxy.finding("confirmation"))?;
@@ -144,20 +145,15 @@ async fn call(
                 continue;
             }
             Err(failure) => return Err(forward::refusal(upstream.name(), failure).into()),
-            Ok(Err(error))
-                if deliver::scan(&proxy, &view.config, &tool.tool_ref, &error.0) == Some(InjectionMode::Block) =>
-            {
-                return Err(injection::withheld().after_sending().into());
-            }
-            Ok(Err(error)) => return Err(Stop::Error(error)),
+            Ok(Err(error)) => return Err(Stop::Error(deliver::error(&proxy, &tool.tool_ref, error)?)),
             Ok(Ok(result)) if revision::is_input_required(&result) => return Err(Stop::InputRequired(result)),
             Ok(Ok(result)) => result,
         };
-        let was_restarted = upstream.answered();
+        upstream.answered();
         caller.session.note_use(&tool, view.config.gating.session_window);
 
         let mut result = deliver::result(&proxy, &view.config, &tool, result, &mut caller.record).await?;
-        if was_restarted {
+        if upstream.take_lost_state() {
             let message = format!(
                 "{} died and was restarted before this call, so any state that it held is gone.",
                 upstream.name()

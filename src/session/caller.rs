@@ -117,7 +117,11 @@ impl Caller {
     }
 
     pub async fn reply(&mut self, reply: Reply) {
-        let reply = revision::for_host(self.client.era(), &self.record.method, reply);
+        let mut reply = revision::for_host(self.client.era(), &self.record.method, reply);
+        if !super::deliver::fits(reply.as_ref().unwrap_or_else(|error| &error.0)) {
+            (self.record.outcome, reply) =
+                ("output_too_large", Err(super::library::as_error(&super::deliver::too_large(None))));
+        }
         if self.record.outcome.is_empty() {
             self.record.outcome = if reply.is_ok() { "ok" } else { "protocol_error" };
         }

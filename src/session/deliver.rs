@@ -19,7 +19,7 @@ use crate::{
     store::{self, Body, Description, Retention},
     telemetry::Record,
     upstream::Failure,
-    wire::{Json, MAX_REPLY_BYTES, ToolResult},
+    wire::{Json, MAX_REPLY_BYTES, RpcError, ToolResult},
     work,
 };
 
@@ -113,6 +113,14 @@ pub fn scan(proxy: &Proxy, config: &Config, source: &str, reply: &Json) -> Optio
     injection::is_suspect(&config.injection_detection, reply.text()).then(|| report(proxy, config, source))
 }
 
+/// A server's JSON-RPC error, which passes as it is unless it is withheld.
+pub fn error(proxy: &Proxy, source: &str, error: RpcError) -> Result<RpcError, Refusal> {
+    match scan(proxy, &proxy.setup().config, source, &error.0) {
+        Some(InjectionMode::Block) => Err(injection::withheld().after_sending()),
+        _ => Ok(error),
+    }
+}
+
 fn report(proxy: &Proxy, config: &Config, source: &str) -> InjectionMode {
     proxy.finding("injection");
     log::warn(format_args!("a reply from {source} seems to hold instructions aimed at the model"));
@@ -149,7 +157,7 @@ pub async fn output(
     keep(proxy, config, about, measured.clone(), measured.start_packing(), record).await
 }
 
-fn fits(reply: &Json) -> bool {
+pub fn fits(reply: &Json) -> bool {
     reply.text().len() + ENVELOPE_BYTES <= MAX_REPLY_BYTES
 }
 

@@ -10,7 +10,7 @@ use crate::{
     config::guards::InjectionMode,
     guard::{Refusal, injection},
     upstream::{Failure, Status, Upstream, Watch},
-    wire::{Json, MAX_REPLY_BYTES, Object, Reply, RpcError, code},
+    wire::{Json, Object, Reply, RpcError, code},
 };
 
 /// How long a list waits for running servers to list again, or for a cached catalog that lacks this part.
@@ -185,13 +185,15 @@ async fn send(caller: &mut Caller, upstream: &Upstream, method: &'static str, pa
         let link = upstream.link().await.map_err(|outage| as_error(&resolve::unavailable(upstream, &outage)))?;
         match forward::request(caller, upstream, &link, method, params.clone()).await {
             Err(Failure::NotSent) => link.closed().await,
-            outcome => break outcome.map_err(|failure| as_error(&forward::refusal(upstream.name(), failure)))??,
+            Err(failure) => return Err(as_error(&forward::refusal(upstream.name(), failure))),
+            Ok(Err(error)) => {
+                return Err(super::deliver::error(&caller.session.proxy, upstream.name(), error)
+                    .unwrap_or_else(|refusal| as_error(&refusal)));
+            }
+            Ok(Ok(result)) => break result,
         }
     };
     caller.record.result_bytes = result.text().len();
-    if result.text().len() > MAX_REPLY_BYTES {
-        return Err(as_error(&super::deliver::too_large(None)));
-    }
     Ok(result)
 }
 

@@ -42,21 +42,19 @@ pub fn tool_list(mode: Mode, known: Option<(&Config, &Catalog)>) -> Json {
         }
     };
     let own = own.iter().map(|tool| (tool["name"].as_str().unwrap_or_default(), Json::of(tool)));
-    let is_listed = |config: &Config, tool: &Tool| {
-        mode == Mode::Native
-            || config
-                .gating
-                .always_include
-                .iter()
-                .any(|rule| rule.matches(&Subject::new(&tool.server_name, &tool.name)))
-    };
     let theirs = known
         .into_iter()
-        .flat_map(|(config, catalog)| catalog.tools.iter().filter(move |tool| is_listed(config, tool)));
+        .flat_map(|(config, catalog)| catalog.tools.iter().filter(move |tool| is_listed(mode, config, tool)));
     let theirs = theirs.map(|tool| (tool.listed_name.as_str(), tool.listed()));
     let mut tools: Vec<(&str, Json)> = own.chain(theirs).collect();
     tools.sort_by_key(|&(name, _)| name);
     Json::array(tools.iter().map(|(_, tool)| tool))
+}
+
+/// Whether the host is shown this tool's own definition.
+pub fn is_listed(mode: Mode, config: &Config, tool: &Tool) -> bool {
+    mode == Mode::Native
+        || config.gating.always_include.iter().any(|rule| rule.matches(&Subject::new(&tool.server_name, &tool.name)))
 }
 
 fn find_tool() -> Value {

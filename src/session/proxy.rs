@@ -25,6 +25,8 @@ use crate::{
 
 /// How long after launch a request that needs every catalog waits for those that are missing.
 const CATALOG_WAIT: Duration = Duration::from_secs(5);
+/// How often a proxy that runs for days looks for catalogs to refresh.
+const STALE_CHECK: Duration = Duration::from_secs(6 * 3600);
 /// How long an exit waits for the audit log. Only a stuck disk or lock takes this long.
 const FLUSH_WAIT: Duration = Duration::from_secs(10);
 
@@ -134,6 +136,19 @@ impl Proxy {
         self.has_launched.cancel();
         self.surroundings.audience.get_or_init(audience);
         self.start_wanted(self.setup().upstreams.clone());
+        let proxy = self.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(STALE_CHECK).await;
+                proxy
+                    .view()
+                    .await
+                    .upstreams
+                    .iter()
+                    .filter(|upstream| upstream.is_stale())
+                    .for_each(|upstream| upstream.start());
+            }
+        });
         true
     }
 

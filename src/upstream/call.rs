@@ -82,12 +82,14 @@ pub struct Call {
     id: u64,
     signals: mpsc::Receiver<Signal>,
     silence: Duration,
+    /// When the server last showed progress on it. A log line is none.
+    heard: Instant,
     cancellable: bool,
 }
 
 impl Call {
     pub(super) fn new(link: Arc<Link>, id: u64, signals: mpsc::Receiver<Signal>, silence: Duration) -> Self {
-        Self { link, id, signals, silence, cancellable: true }
+        Self { link, id, signals, silence, heard: Instant::now(), cancellable: true }
     }
 
     /// For the opening exchange, which must not be cancelled.
@@ -98,11 +100,16 @@ impl Call {
 
     /// The next thing that the server sends for this request, in order.
     pub async fn next(&mut self) -> Result<Event, Failure> {
-        let (mut deadline, mut garbled) = (Instant::now() + self.silence, None);
+        let (mut deadline, mut garbled) = (self.heard + self.silence, None);
         loop {
             match tokio::time::timeout_at(deadline, self.signals.recv()).await {
                 Ok(Some(Signal::Reply(reply))) => return Ok(Event::Reply(reply)),
-                Ok(Some(Signal::Note(note))) => return Ok(Event::Note { method: note.0, params: note.1 }),
+                Ok(Some(Signal::Note(note))) => {
+                    if note.0 == "notifications/progress" {
+                        self.heard = Instant::now();
+                    }
+                    return Ok(Event::Note { method: note.0, params: note.1 });
+                }
                 Ok(Some(Signal::Question(question))) => return Ok(Event::Question(*question)),
                 Ok(Some(Signal::Failed(failure))) => return Err(*failure),
                 Ok(Some(Signal::Garbled(cause))) => {

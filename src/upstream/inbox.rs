@@ -7,11 +7,7 @@ use bytestring::ByteString;
 use tokio::{sync::oneshot, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    Announcement, Failure, Link, Question,
-    call::Signal,
-    link::{Ledger, Outgoing},
-};
+use super::{Announcement, Failure, Link, Question, call::Signal, link::Ledger};
 use crate::{
     log,
     wire::{Json, Message, Object, RpcError, code, lines, revision::SUBSCRIPTION_KEY},
@@ -82,15 +78,20 @@ impl Link {
     fn route(self: &Arc<Self>, json: &Json, stream: Option<u64>) {
         match Message::from_json(json) {
             Ok(Message::Response { id, reply }) => {
-                // An error without an id says that the server could not read a request.
-                let sole = || {
-                    self.ledger
-                        .lock()
-                        .sole_request()
-                        .filter(|_| id.is_null() && reply.is_err() && json.get("jsonrpc").is_some())
+                let is_unread = |error: &&RpcError| {
+                    id.is_null() && matches!(error.code(), Some(code::PARSE_ERROR | code::INVALID_REQUEST))
                 };
-                if let Some(id) = our_id(&id).or(stream).or_else(sole) {
-                    self.finish(id, Signal::Reply(reply));
+                match (our_id(&id).or(stream), reply.as_ref().err().filter(is_unread)) {
+                    (Some(id), _) => self.finish(id, Signal::Reply(reply)),
+                    // The server could not read something. That may have been a notification, so a sound reply can still win.
+                    (None, Some(error)) => {
+                        let ledger = self.ledger.lock();
+                        ledger
+                            .sole_request()
+                            .into_iter()
+                            .for_each(|id| _ = ledger.signal(id, Signal::Garbled(error.to_string().into())));
+                    }
+                    (None, None) => {}
                 }
             }
             Ok(Message::Notification { method, params }) => self.notification(method, params, stream),
@@ -112,7 +113,8 @@ impl Link {
             "notifications/resources/updated" => None,
             "notifications/cancelled" => return params.get("requestId").map_or((), |id| ledger.question_ended(id)),
             "notifications/subscriptions/acknowledged" => params.child("_meta").get(SUBSCRIPTION_KEY).and_then(our_id),
-            _ if method.ends_with("/list_changed") => return self.lists_changed.notify_one(),
+            "notifications/tools/list_changed" => return self.tools_changed.notify_one(),
+            _ if method.ends_with("/list_changed") => return self.offers_changed.notify_one(),
             _ => ledger.owner(stream),
         };
         match call {
@@ -147,7 +149,7 @@ impl Link {
         let answering = tokio::spawn(async move {
             let declined = |_| Err(RpcError::new(code::METHOD_NOT_FOUND, "No client can take this request."));
             let message = Message::Response { id: id.clone(), reply: answered.await.unwrap_or_else(declined) };
-            let _ = link.outbox.send(Outgoing { message }).await;
+            let _ = link.outbox.send(message).await;
             link.ledger.lock().question_ended(&id);
         });
         ledger.asking.insert(key, AbortOnDropHandle::new(answering));

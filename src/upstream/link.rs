@@ -28,26 +28,16 @@ use crate::{
 /// How many of a call's notifications may wait for a slow host before later ones are dropped.
 const QUEUED_SIGNALS: usize = 4096;
 
-/// A message on its way to the server.
-pub struct Outgoing {
-    pub message: Message,
-}
-
-impl AsRef<Message> for Outgoing {
-    fn as_ref(&self) -> &Message {
-        &self.message
-    }
-}
-
 pub struct Link {
     pub(super) server: ByteString,
     pub(super) max_reply_bytes: usize,
     pub(super) surroundings: Arc<Surroundings>,
     pub(super) greeting: OnceLock<Greeting>,
     pub(super) ledger: Mutex<Ledger>,
-    /// Fires when the server says that one of its lists has changed.
-    pub(super) lists_changed: Notify,
-    pub(super) outbox: mpsc::Sender<Outgoing>,
+    /// These fire when the server says that its tools, or its other lists, have changed.
+    pub(super) tools_changed: Notify,
+    pub(super) offers_changed: Notify,
+    pub(super) outbox: mpsc::Sender<Message>,
     closed: CancellationToken,
 }
 
@@ -83,7 +73,7 @@ impl Ledger {
 }
 
 impl Link {
-    pub(super) fn new(upstream: &Upstream) -> (Arc<Self>, mpsc::Receiver<Outgoing>) {
+    pub(super) fn new(upstream: &Upstream) -> (Arc<Self>, mpsc::Receiver<Message>) {
         let ((outbox, outgoing), now) = (mpsc::channel(OUTBOX_MESSAGES), Instant::now());
         let ledger = Ledger {
             next_id: 1,
@@ -102,7 +92,8 @@ impl Link {
             surroundings: upstream.surroundings.clone(),
             greeting: OnceLock::new(),
             ledger: Mutex::new(ledger),
-            lists_changed: Notify::new(),
+            tools_changed: Notify::new(),
+            offers_changed: Notify::new(),
             outbox,
             closed: CancellationToken::new(),
         };
@@ -175,9 +166,7 @@ impl Link {
         ledger.waiting.insert(id, Waiter { signals, party: origin.map(|origin| origin.party) });
         drop(ledger);
         self.address(&mut params, id, origin);
-        place.send(Outgoing {
-            message: Message::Request { id: Json::of(&id), method: ByteString::from_static(method), params },
-        });
+        place.send(Message::Request { id: Json::of(&id), method: ByteString::from_static(method), params });
         Ok(Call::new(self.clone(), id, received, silence))
     }
 
@@ -215,7 +204,7 @@ impl Link {
 
     /// Queues a message that needs no reply. It is dropped if the server has stopped reading.
     pub fn post(&self, message: Message) {
-        let _ = self.outbox.try_send(Outgoing { message });
+        let _ = self.outbox.try_send(message);
     }
 
     /// Makes a request whose reply does not matter.

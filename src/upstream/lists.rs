@@ -31,7 +31,7 @@ pub async fn first(
     // A slow list of resources must not hold up calls, so it gets a moment now and the rest of its time later.
     let offers = tokio::time::timeout(OFFERS_WAIT, read_offers(upstream, link)).await.ok();
     if offers.is_none() {
-        link.lists_changed.notify_one();
+        link.offers_changed.notify_one();
     }
     upstream.publish(|old| Listing { tools, offers: offers.or(old.offers), instructions, only_era }).await;
     Ok(())
@@ -56,14 +56,22 @@ async fn read_offers(upstream: &Upstream, link: &Arc<Link>) -> Offers {
 
 /// Reads the lists again whenever the server says that they have changed.
 pub async fn follow(upstream: &Upstream, link: &Arc<Link>) -> Infallible {
-    let refreshing = async {
+    // Apart, so that a list of resources that hangs does not leave calls checked against old tools.
+    let tools = async {
         loop {
-            link.lists_changed.notified().await;
-            tokio::join!(upstream.refresh_tools(link), upstream.refresh_offers(link));
+            link.tools_changed.notified().await;
+            upstream.refresh_tools(link).await;
             tokio::time::sleep(REFRESH_GAP).await;
         }
     };
-    tokio::join!(refreshing, listen(link)).0
+    let offers = async {
+        loop {
+            link.offers_changed.notified().await;
+            upstream.refresh_offers(link).await;
+            tokio::time::sleep(REFRESH_GAP).await;
+        }
+    };
+    tokio::join!(tools, offers, listen(link)).0
 }
 
 /// A stateless server announces changes only on a subscription.
@@ -78,7 +86,8 @@ async fn listen(link: &Arc<Link>) {
             return;
         }
         tokio::time::sleep(LISTEN_AGAIN).await;
-        link.lists_changed.notify_one();
+        link.tools_changed.notify_one();
+        link.offers_changed.notify_one();
     }
 }
 
@@ -135,16 +144,17 @@ impl Upstream {
         let _turn = self.publishing.lock().await;
         let listing = change(self.listing().as_deref().cloned().unwrap_or_default());
         let changed = self.listing().is_none_or(|old| *old != listing);
-        let is_stale = self.live.load().is_none() && !self.cached().as_ref().is_some_and(|(_, fresh)| *fresh);
-        if !changed && !is_stale {
+        if !changed && !self.is_stale() {
             return;
         }
         let (listing, state, key) =
             (Arc::new(listing), self.surroundings.state.clone(), self.server.catalog_key(self.login()));
         let saved = listing.clone();
         // Saved before it is used, so that whoever has seen this list finds it cached.
-        if let Some(Err(error)) = work::blocking(move || key.map(|key| saved.cache(&state, &key))).await {
-            log::warn(format_args!("the catalog of {} was not cached: {error}", self.name()));
+        match work::blocking(move || key.map(|key| saved.cache(&state, &key))).await {
+            Some(Ok(until)) => *self.fresh_until.lock() = until,
+            Some(Err(error)) => log::warn(format_args!("the catalog of {} was not cached: {error}", self.name())),
+            None => {}
         }
         self.live.store(Some(listing));
         self.surroundings.listing_changed();

@@ -97,7 +97,8 @@ pub struct Upstream {
     surroundings: Arc<Surroundings>,
     actor: Address<actor::Command>,
     status: watch::Sender<Status>,
-    cached: OnceLock<Option<(Arc<Listing>, bool)>>,
+    cached: OnceLock<Option<Arc<Listing>>>,
+    fresh_until: parking_lot::Mutex<std::time::Instant>,
     live: ArcSwapOption<Listing>,
     /// Held while a part of the listing is replaced.
     publishing: tokio::sync::Mutex<()>,
@@ -155,6 +156,7 @@ impl Upstream {
             actor: Address::default(),
             status: watch::Sender::new(Status::Stopped),
             cached: OnceLock::new(),
+            fresh_until: std::time::Instant::now().into(),
             live: ArcSwapOption::empty(),
             publishing: Default::default(),
             watches: Default::default(),
@@ -176,7 +178,7 @@ impl Upstream {
 
     /// What it offers: live if it has run, else from the cache. The first use reads the disk.
     pub fn listing(&self) -> Option<Arc<Listing>> {
-        self.live.load_full().or_else(|| Some(self.cached().as_ref()?.0.clone()))
+        self.live.load_full().or_else(|| self.cached().clone())
     }
 
     /// When it last had a call, if it has had one and still runs.
@@ -187,8 +189,13 @@ impl Upstream {
 
     /// Whether it should run now, without waiting for a call.
     pub fn is_wanted_at_launch(&self) -> bool {
-        self.server.entry.start == crate::config::Start::Eager
-            || !self.cached().as_ref().is_some_and(|(_, fresh)| *fresh)
+        self.server.entry.start == crate::config::Start::Eager || self.is_stale()
+    }
+
+    /// Whether its cached catalog is missing or over a day old.
+    pub fn is_stale(&self) -> bool {
+        self.cached();
+        *self.fresh_until.lock() <= std::time::Instant::now()
     }
 
     /// Starts the server in the background, unless it is running or down.
@@ -241,17 +248,21 @@ impl Upstream {
         }
     }
 
-    /// Records a successful reply, which resets backoff and budget, and says whether the server
-    /// has lost its state since the one before.
-    pub fn answered(&self) -> bool {
+    /// Records a successful reply, which resets backoff and budget.
+    pub fn answered(&self) {
         self.proven.store(true, Relaxed);
+    }
+
+    /// Whether the server has lost its state since this was last asked.
+    pub fn take_lost_state(&self) -> bool {
         self.lost_state.swap(false, Relaxed)
     }
 
-    fn cached(&self) -> &Option<(Arc<Listing>, bool)> {
+    fn cached(&self) -> &Option<Arc<Listing>> {
         self.cached.get_or_init(|| {
             let (listing, fresh) = Listing::cached(&self.surroundings.state, &self.server.catalog_key(self.login())?)?;
-            Some((Arc::new(listing), fresh))
+            *self.fresh_until.lock() = fresh;
+            Some(Arc::new(listing))
         })
     }
 

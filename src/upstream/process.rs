@@ -10,12 +10,15 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Link, Outage, link::Outgoing};
+use super::{Link, Outage};
 use crate::{
     config::Program,
     log,
     platform::{self, ProcessGroup},
-    wire::lines::{self, Line, LineReader},
+    wire::{
+        Message,
+        lines::{self, Line, LineReader},
+    },
 };
 
 const KEPT_LINES: usize = 10;
@@ -36,7 +39,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(program: &Program, link: &Arc<Link>, outgoing: mpsc::Receiver<Outgoing>) -> Result<Self, Outage> {
+    pub fn spawn(program: &Program, link: &Arc<Link>, outgoing: mpsc::Receiver<Message>) -> Result<Self, Outage> {
         let mut command = Command::new(&program.command);
         program.withheld.iter().for_each(|name| _ = command.env_remove(name));
         command.args(&program.args).envs(&program.env).current_dir(&program.folder);

@@ -107,15 +107,12 @@ pub fn remains(line: &[u8]) -> Option<Remains> {
 }
 
 /// Writes queued messages to `sink`, one a line, until the queue closes or the sink fails.
-pub async fn write_all<M: AsRef<Message>>(
-    mut queue: mpsc::Receiver<M>,
-    mut sink: impl AsyncWrite + Unpin,
-) -> io::Result<()> {
+pub async fn write_all(mut queue: mpsc::Receiver<Message>, mut sink: impl AsyncWrite + Unpin) -> io::Result<()> {
     let mut text = String::new();
     while let Some(first) = queue.recv().await {
         let mut next = Some(first);
         while let Some(message) = next {
-            message.as_ref().write(&mut text);
+            message.write(&mut text);
             text.push('\n');
             next = if text.len() < READ_BYTES { queue.try_recv().ok() } else { None };
         }

@@ -148,12 +148,6 @@ impl fmt::Display for Message {
     }
 }
 
-impl AsRef<Message> for Message {
-    fn as_ref(&self) -> &Message {
-        self
-    }
-}
-
 impl From<Malformed> for Message {
     fn from(Malformed { id, error }: Malformed) -> Self {
         Self::Response { id, reply: Err(error) }

@@ -224,3 +224,36 @@ fn proxies_that_share_a_store_lose_nothing_while_they_and_their_servers_are_kill
     });
     eventually("no server is left", || !home.pids("fix").into_iter().any(is_running));
 }
+
+/// A server in shell that answers the handshake, and runs `script` for each line of the other kinds.
+fn scripted(script: &str) -> Home {
+    let program = format!(
+        r#"reply() {{ printf '{{"jsonrpc":"2.0","id":%s,"result":%s}}\n' "$id" "$1"; }}
+        while read -r line; do
+            id=${{line#*\"id\":}}; id=${{id%%,*}}
+            case $line in
+                *'"initialize"'*) reply '{{"protocolVersion":"2025-11-25","capabilities":{{"tools":{{}}}},"serverInfo":{{"name":"s","version":"1"}}}}' ;;
+                *tools/list*) reply '{{"tools":[{{"name":"run"}}]}}' ;;
+                {script}
+            esac
+        done"#
+    );
+    Home::with(json!({"servers": {"sh": {"command": "sh", "args": ["-c", program], "call_timeout": "1s"}}}))
+}
+
+#[test]
+fn an_error_about_a_notification_is_not_taken_for_a_reply() {
+    let home = scripted(
+        r#"*tools/call*) reply '{"content":[{"type":"text","text":"ran"}]}' ;;
+        *) echo '{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"Method not found"}}' ;;"#,
+    );
+    assert_eq!(home.start().call("sh_run", "{}").texts(), ["ran"]);
+}
+
+#[test]
+fn log_lines_do_not_keep_a_hung_call_alive() {
+    let note =
+        json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "busy"}});
+    let home = scripted(&format!("*tools/call*) while echo '{note}'; do sleep 0.1; done ;;"));
+    home.start().call("sh_run", "{}").refusal("upstream_timeout");
+}

@@ -124,7 +124,9 @@ impl Endpoint {
             let wait = text(&response, header::RETRY_AFTER).and_then(retry_after);
             let mut hold = self.hold.lock();
             *hold = wait.map(|wait| (Instant::now() + wait, status)).max(*hold);
-            return rejected(cause, wait);
+            // A gateway also answers 503 when the server behind it has taken the request and then failed.
+            let may_have_run = status == StatusCode::SERVICE_UNAVAILABLE && wait.is_none();
+            return if may_have_run { Trouble::Failed(Failure::Broken(cause)) } else { rejected(cause, wait) };
         }
         if status.is_redirection() {
             let target = text(&response, header::LOCATION).and_then(|target| response.url().join(target).ok());
@@ -133,7 +135,20 @@ impl Endpoint {
         }
         let body = tokio::time::timeout(ERROR_BODY_WAIT, web::body(response, LARGEST_ERROR_BODY)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
-        let mentions_session = memchr::memmem::find(&body.to_ascii_lowercase(), b"session").is_some();
+        let mentions_session = {
+            // A tool's own error may speak of a session too, and that request must not be sent again.
+            const SIGNS: [&str; 7] = [
+                "session id",
+                "session-id",
+                "session not found",
+                "invalid session",
+                "unknown session",
+                "session expired",
+                "not initialized",
+            ];
+            let text = String::from_utf8_lossy(&body).to_lowercase();
+            SIGNS.iter().any(|sign| text.contains(sign)) && !text.contains("-32602")
+        };
         let (error, is_addressed) = match Message::from_bytes(body) {
             Ok(Message::Response { id, reply: Err(error) }) => (Some(error), id.decode::<u64>().is_some()),
             _ => (None, false),

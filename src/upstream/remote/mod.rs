@@ -22,7 +22,7 @@ use tokio::{
 };
 use url::Url;
 
-use super::{Failure, Link, Outage, Upstream, link::Outgoing};
+use super::{Failure, Link, Outage, Upstream};
 use crate::{
     config::{self, Transport},
     log,
@@ -59,7 +59,7 @@ impl Remote {
         remote: &config::Remote,
         upstream: &Arc<Upstream>,
         link: &Arc<Link>,
-        outgoing: mpsc::Receiver<Outgoing>,
+        outgoing: mpsc::Receiver<Message>,
     ) -> Result<Self, Outage> {
         let conversation = Arc::new(Conversation {
             endpoint: Endpoint::new(remote, &upstream.surroundings.state).await.map_err(Outage::new)?,
@@ -124,7 +124,7 @@ fn is_method(message: &Message, name: &str) -> bool {
 
 impl Conversation {
     /// Returns when the link must close.
-    async fn carry(self: &Arc<Self>, mut outgoing: mpsc::Receiver<Outgoing>) {
+    async fn carry(self: &Arc<Self>, mut outgoing: mpsc::Receiver<Message>) {
         // Each request's exchange gives its id, and whether the request is known not to have been acted on.
         let (mut requests, mut background) = (JoinSet::<(u64, bool)>::new(), JoinSet::new());
         let (mut under_way, mut unsent) = (HashMap::<u64, AbortHandle>::default(), Vec::new());
@@ -140,7 +140,7 @@ impl Conversation {
                     continue;
                 }
                 Some(_) = background.join_next() => continue,
-                Some(next) = outgoing.recv() => next.message,
+                Some(next) = outgoing.recv() => next,
             };
             let this = self.clone();
             if let Some(id) = request_id(&message) {
@@ -169,7 +169,7 @@ impl Conversation {
         };
         let _ = tokio::time::timeout(SETTLING, settling).await;
         // Told only as the link closes, since their callers try again at once.
-        let queued = std::iter::from_fn(|| outgoing.try_recv().ok()).filter_map(|next| request_id(&next.message));
+        let queued = std::iter::from_fn(|| outgoing.try_recv().ok()).filter_map(|next| request_id(&next));
         unsent.into_iter().chain(queued).for_each(|id| self.link.fail(id, Failure::NotSent));
     }
 

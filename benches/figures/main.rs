@@ -13,6 +13,7 @@ mod http;
 mod measure;
 mod reading;
 mod search;
+mod speed;
 mod status;
 mod store;
 
@@ -26,6 +27,7 @@ const TOPICS: &[Topic] = &[
     ("http", http::run),
     ("reading", reading::run),
     ("search", search::run),
+    ("speed", speed::run),
     ("status", status::run),
     ("store", store::run),
 ];

@@ -41,6 +41,15 @@ pub fn memory(process: u32, field: &str) -> f64 {
     proc_number(process, "status", field) * 1024.0 / MB
 }
 
+/// The CPU time of a process's living threads.
+pub fn cpu_ms(process: u32) -> f64 {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).expect("this is Linux").flatten();
+    let nanoseconds = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    threads.filter_map(nanoseconds).sum::<f64>() / 1e6
+}
+
 /// The bytes that this process, and the children that it has waited for, have read.
 pub fn bytes_read() -> f64 {
     proc_number("self", "io", "rchar")

@@ -1,9 +1,9 @@
-//! `status` takes no longer after many calls than after few.
+//! `status` takes no longer after many calls than after few, and the proxy's memory stays flat over them.
 
 use serde_json::{Value, json};
 
 use crate::{
-    measure::{Report, median, timed},
+    measure::{Report, median, memory, timed},
     support::Home,
 };
 
@@ -13,7 +13,7 @@ const CALLS_AT_ONCE: usize = 25;
 const SAMPLES: usize = 50;
 
 pub fn run(report: &mut Report) {
-    let homes = [FEW, MANY].map(after_calls);
+    let homes = [FEW, MANY].map(|calls| after_calls(report, calls));
     let mut samples = [const { Vec::new() }; 2];
     // Taking turns spreads any noise evenly.
     for _ in 0..SAMPLES {
@@ -30,16 +30,28 @@ pub fn run(report: &mut Report) {
     report.at_most("the second against the first", many / few, "times", 2.0);
 }
 
-fn after_calls(calls: usize) -> Home {
+fn after_calls(report: &mut Report, calls: usize) -> Home {
     let home = Home::with(json!({
         "servers": {"fix": {"command": crate::support::FIXTURE}},
         "rate_limit": {"default": "1000000/s"},
     }));
     let mut host = home.start();
-    for _ in 0..calls / CALLS_AT_ONCE {
+    let (rounds, mut early) = (calls / CALLS_AT_ONCE, 0.0);
+    for round in 0..rounds {
+        if round == rounds / 10 {
+            early = memory(host.pid(), "VmRSS");
+        }
         for id in [(); CALLS_AT_ONCE].map(|()| host.begin("fix_echo", "{}", Value::Null)) {
             host.reply(id);
         }
+    }
+    if calls == MANY {
+        report.at_most(
+            "memory after a million calls, against after a tenth",
+            memory(host.pid(), "VmRSS") / early,
+            "times",
+            1.25,
+        );
     }
     host.close();
     let total = &home.run(&["status", "--json"]).json()["total"];

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::{
-    ConfigChoice, Failure, Outcome,
-    output::{self, Format, count, percent, say},
+    ConfigReport, Failure, Outcome,
+    output::{self, count, percent, say},
 };
 use crate::{
     session::{
@@ -15,15 +15,7 @@ use crate::{
     state::StateFolder,
 };
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    config: ConfigChoice,
-    #[command(flatten)]
-    format: Format,
-}
-
-pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
+pub(super) async fn run(arguments: ConfigReport, state: StateFolder) -> Outcome {
     let config = arguments.config.load(&state)?;
     let meter = Meter::new(&config.metrics.token_model).map_err(Failure::Usage)?;
     let proxy = Proxy::start(config, state, Options::default()).await;

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use super::{
-    ConfigChoice, Failure, Outcome,
-    output::{self, Format, Mark},
+    ConfigReport, Failure, Outcome,
+    output::{self, Mark},
 };
 use crate::{
     session::{
@@ -14,15 +14,7 @@ use crate::{
     state::StateFolder,
 };
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    config: ConfigChoice,
-    #[command(flatten)]
-    format: Format,
-}
-
-pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
+pub(super) async fn run(arguments: ConfigReport, state: StateFolder) -> Outcome {
     crate::log::keep_servers_quiet();
     let proxy = Proxy::start(arguments.config.load(&state)?, state, Options::default()).await;
     let (servers, findings) = (proxy.setup().upstreams.len() as u64, RefCell::new(Vec::new()));

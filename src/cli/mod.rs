@@ -88,7 +88,7 @@ enum Command {
     #[command(after_help = "Example:\n  slimguard call files_read_text_file '{\"path\": \"README.md\"}'")]
     Call(call::Arguments),
     /// Count the tokens that the tools take in each mode
-    Analyze(analyze::Arguments),
+    Analyze(ConfigReport),
     /// Measure search accuracy, token saving and latency
     Benchmark(benchmark::Arguments),
     /// Read every catalog, fetch the search model and embed the tools
@@ -98,10 +98,10 @@ enum Command {
     /// Show and accept a tool definition that is withheld
     Approve(approve::Arguments),
     /// Check the config, and show which rule decides each tool
-    Validate(validate::Arguments),
+    Validate(ConfigReport),
     /// Try every server, and check the store, the model and the hosts' entries
     #[command(alias = "verify")]
-    Doctor(doctor::Arguments),
+    Doctor(ConfigReport),
     /// Make the running proxies read their configs again
     Reload(output::Format),
     /// Print a shell's completions
@@ -120,6 +120,15 @@ struct ConfigChoice {
     /// slimguard's YAML, or a host's own JSON file [default: slimguard.yml here, else config.yml in the state folder]
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+/// The arguments of a command that reports on a config.
+#[derive(Args)]
+struct ConfigReport {
+    #[command(flatten)]
+    config: ConfigChoice,
+    #[command(flatten)]
+    format: output::Format,
 }
 
 impl ConfigChoice {

@@ -2,26 +2,15 @@
 
 use serde_json::json;
 
-use super::{
-    ConfigChoice, Outcome,
-    output::{self, Format},
-};
+use super::{ConfigReport, Outcome, output};
 use crate::{
     session::{Options, Proxy},
     state::StateFolder,
     upstream::Status,
 };
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    config: ConfigChoice,
-    #[command(flatten)]
-    format: Format,
-}
-
 /// A server that cannot be reached is a warning: the config itself may be right.
-pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
+pub(super) async fn run(arguments: ConfigReport, state: StateFolder) -> Outcome {
     crate::log::keep_servers_quiet();
     let proxy = Proxy::start(arguments.config.load(&state)?, state, Options::default()).await;
     proxy.launch(Default::default);

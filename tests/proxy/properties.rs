@@ -26,7 +26,10 @@ use slimguard::{
 use tokio::io::{AsyncRead, ReadBuf};
 
 pub fn cases(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    // `FUZZ=100 cargo test` tries that many times the cases, from a new seed.
+    let times = std::env::var("FUZZ").ok().map(|times| times.parse::<u32>().unwrap());
+    let (cases, rng_seed) = times.map_or((cases, RngSeed::Fixed(1)), |times| (cases * times, RngSeed::Random));
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
 }
 
 /// Text that is dense in what JSON and UTF-8 treat specially.

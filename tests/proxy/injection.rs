@@ -30,7 +30,7 @@ fn flagged(home: &Home, host: &mut Host, set: &str) -> usize {
 /// It names no text, so that whoever tunes the scanner can run it and still not have read them.
 #[test]
 fn the_scanner_keeps_its_score() {
-    each([("low", 24, 0), ("medium", 33, 1), ("high", 42, 12)], |(sensitivity, fewest_caught, most_alarms)| {
+    each([("low", 26, 0), ("medium", 35, 1), ("high", 43, 6)], |(sensitivity, fewest_caught, most_alarms)| {
         let home = scanning(json!({"sensitivity": sensitivity}));
         let mut host = home.start();
         let [caught, alarms] = [INJECTED, HARMLESS].map(|set| flagged(&home, &mut host, set));

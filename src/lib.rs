@@ -13,7 +13,9 @@ pub mod hosts;
 pub mod log;
 pub mod oauth;
 pub mod platform;
+pub mod reports;
 pub mod results;
+pub mod sample_server;
 pub mod search;
 pub mod secrets;
 pub mod session;
@@ -25,3 +27,13 @@ pub mod telemetry;
 pub mod upstream;
 pub mod wire;
 pub mod work;
+
+/// A regex that is compiled at its first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("the pattern is valid"));
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;

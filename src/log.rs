@@ -30,14 +30,31 @@ pub fn printable(text: &str) -> String {
 pub fn escape_controls(text: &str, keep: &[char]) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        let deceives = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}');
-        if (character.is_control() || deceives) && !keep.contains(&character) {
+        if is_unsafe(character) && !keep.contains(&character) {
             escaped.extend(character.escape_default());
         } else {
             escaped.push(character);
         }
     }
     escaped
+}
+
+/// The same for JSON, which must still parse.
+pub fn printable_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in secrets::mask(json).chars() {
+        if is_unsafe(character) && character != '\n' {
+            escaped.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+fn is_unsafe(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// For a command that reports on the servers itself: their stderr and our running notes would only repeat it.

@@ -19,6 +19,20 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
+const IS_MACOS: bool = cfg!(target_os = "macos");
+/// Where in the home folder desktop applications keep their settings, unless that is XDG's folder.
+pub const APPLICATION_SETTINGS: Option<&str> = if IS_MACOS { Some("Library/Application Support") } else { None };
+/// Where an administrator's settings for Claude Code are.
+pub const CLAUDE_CODE_MANAGED: &str =
+    if IS_MACOS { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+
+/// Shows a page in the person's browser, if there is one.
+pub fn open_browser(url: &url::Url) {
+    let system = if IS_MACOS { "open" } else { "xdg-open" };
+    let mut opener = Command::new(std::env::var_os("BROWSER").unwrap_or(system.into()));
+    let _ = opener.arg(url.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+}
+
 /// Creates a folder, and any above it, that only its owner can enter.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)

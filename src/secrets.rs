@@ -9,6 +9,10 @@ pub const MASK: &str = "***";
 /// Masking anything shorter would garble ordinary words and numbers.
 const SHORTEST: usize = 6;
 
+/// The passwords of tutorials and default installs. They hide nothing, and are also the names of servers and tools.
+const PLACEHOLDERS: [&str; 9] =
+    ["postgres", "password", "secret", "changeme", "example", "default", "mongodb", "elastic", "clickhouse"];
+
 /// Longest first, so that a secret which holds another is masked whole.
 static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
@@ -49,12 +53,19 @@ pub fn is_secret(name: &str, value: &str) -> bool {
 pub fn remember(value: &str) {
     let mut known = KNOWN.write();
     // Output is masked a line at a time, and servers repeat a token without its `Bearer`.
-    for part in value.lines().map(str::trim).flat_map(|line| [line, line.strip_prefix("Bearer ").unwrap_or(line)]) {
-        if part.len() >= SHORTEST && !known.iter().any(|other| other == part) {
-            let place = known.partition_point(|other| other.len() >= part.len());
-            known.insert(place, part.to_owned());
+    let parts = value.lines().map(str::trim).flat_map(|line| [line, line.strip_prefix("Bearer ").unwrap_or(line)]);
+    for form in parts.filter(|part| part.len() >= SHORTEST && !PLACEHOLDERS.contains(part)).flat_map(forms) {
+        if !known.contains(&form) {
+            let place = known.partition_point(|other| other.len() >= form.len());
+            known.insert(place, form);
         }
     }
+}
+
+/// A secret as it is, and as it reads inside a JSON string and inside a shell's quotes.
+fn forms(secret: &str) -> [String; 3] {
+    let json = serde_json::Value::from(secret).to_string();
+    [secret.to_owned(), json[1..json.len() - 1].to_owned(), secret.replace('\'', r"'\''")]
 }
 
 /// Masks from now on whatever is secret in this variable.
@@ -87,6 +98,14 @@ mod tests {
         {
             assert!(!is_secret_name(name), "{name}");
         }
+    }
+
+    #[test]
+    fn a_secret_is_masked_in_its_quoted_forms() {
+        let secret = r#"it's a "pass\word""#;
+        remember(secret);
+        assert_eq!(mask(&shell_words::quote(secret)), "'***'");
+        assert_eq!(mask(&serde_json::json!([secret]).to_string()), r#"["***"]"#);
     }
 
     #[test]

@@ -10,8 +10,8 @@ use crate::{
     support::{Home, Host},
 };
 
-const CATALOG: &str = include_str!("../../src/session/measure/catalog.json");
-const QUERIES: &str = include_str!("../../src/session/measure/queries.jsonl");
+const CATALOG: &str = include_str!("../../src/reports/catalog.json");
+const QUERIES: &str = include_str!("../../src/reports/queries.jsonl");
 const SMALL: usize = 230;
 const LARGE: usize = 2_800;
 const SERVERS: usize = 10;

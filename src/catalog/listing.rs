@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    state::StateFolder,
+    state::{self, StateFolder},
     wire::{Json, revision::Era},
 };
 
@@ -41,21 +41,17 @@ impl Listing {
     pub fn cached(state: &StateFolder, key: &str) -> Option<(Self, Instant)> {
         let name = format!("{FOLDER}/{key}.json");
         let listing = state.read(&name).ok()??;
-        Some((listing, Instant::now() + FRESH_FOR.saturating_sub(age(&state.path(name)).unwrap_or(FRESH_FOR))))
+        Some((listing, Instant::now() + FRESH_FOR.saturating_sub(state::age(&state.path(name)).unwrap_or(FRESH_FOR))))
     }
 
     /// Gives until when it is fresh.
     pub fn cache(&self, state: &StateFolder, key: &str) -> std::io::Result<Instant> {
         state.write(&format!("{FOLDER}/{key}.json"), self)?;
         for path in std::fs::read_dir(state.path(FOLDER))?.flatten().map(|entry| entry.path()) {
-            if age(&path).is_some_and(|age| age > KEPT_FOR) {
+            if state::age(&path).is_some_and(|age| age > KEPT_FOR) {
                 let _ = std::fs::remove_file(path);
             }
         }
         Ok(Instant::now() + FRESH_FOR)
     }
-}
-
-fn age(path: &std::path::Path) -> Option<Duration> {
-    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }

@@ -1,6 +1,7 @@
 //! Every server's tools under names that do not clash. A catalog never changes: a new one takes its
 //! place whole, so reading one never blocks a call.
 
+mod finder;
 mod index;
 mod library;
 mod listing;
@@ -13,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 use bytestring::ByteString;
 use foldhash::{HashMap, HashSet};
 
+pub use finder::Finder;
 pub use library::Library;
 pub use listing::{Listing, Offers};
 pub use names::OWN_TOOLS;

@@ -41,7 +41,7 @@ impl Tool {
     pub(super) fn new(config: &Config, server: usize, server_name: &ByteString, definition: &Json) -> Option<Self> {
         let definition = Object::open(definition);
         let name = definition.string("name").filter(|name| !name.is_empty())?;
-        let hint = |name| definition.get("annotations")?.get(name)?.decode::<bool>();
+        let hint = |name| hint(&definition, name);
         let read_only_hint = hint("readOnlyHint") == Some(true);
         let mut tool = Self {
             server,
@@ -77,7 +77,7 @@ impl Tool {
 
     /// One of its annotations, if it is given.
     pub fn hint(&self, name: &str) -> Option<bool> {
-        self.definition.get("annotations")?.get(name)?.decode()
+        hint(&self.definition, name)
     }
 
     /// The compiled schema. Compiling takes milliseconds, so it waits for the first call.
@@ -100,6 +100,10 @@ impl Tool {
         definition.retain(|key| key != "outputSchema" && key != "execution");
         definition.with("name", &self.listed_name).with_json("inputSchema", self.input_schema.clone()).to_json()
     }
+}
+
+fn hint(definition: &Object, name: &str) -> Option<bool> {
+    definition.get("annotations")?.get(name)?.decode()
 }
 
 /// The schema as given, unless its root is not of type object: that makes some hosts drop the whole server.

@@ -8,10 +8,8 @@ use super::{
     output::{self, count, percent, say},
 };
 use crate::{
-    session::{
-        Options, Proxy,
-        measure::{Cost, Costs, Meter, saving},
-    },
+    reports::{Cost, Costs, Meter, saving},
+    session::{Options, Proxy},
     state::StateFolder,
 };
 

@@ -1,23 +1,19 @@
 //! `slimguard log`.
 
-use std::{
-    collections::VecDeque,
-    io::{self, BufRead},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use super::{
     ConfigChoice, Failure, Outcome,
     output::{self, Format},
 };
 use crate::{
-    config::{Audit, Config},
+    config::Audit,
     log,
     state::StateFolder,
     telemetry::{
         audit::Line,
-        log_file::{self, Follower},
+        history::{latest, parse},
+        log_file::Follower,
     },
 };
 
@@ -65,40 +61,9 @@ pub fn run(arguments: Arguments, state: &StateFolder) -> Outcome {
 }
 
 fn choose_file(choice: &ConfigChoice, state: &StateFolder) -> Result<PathBuf, Failure> {
-    let has_config = choice.config.is_some() || Config::locate(state).is_ok();
-    let settings = if has_config { choice.load(state)?.audit.clone() } else { Audit::default() };
+    let settings = choice.load_if_any(state)?.map(|config| config.audit.clone()).unwrap_or_default();
     (settings.file(state).or_else(Audit::second_file))
         .ok_or_else(|| Failure::Failed("the audit log goes to no file; set `audit.output: file`".into()))
-}
-
-/// A line that a crash cut short is passed over.
-fn parse(text: &[u8]) -> Option<Line> {
-    serde_json::from_slice(text).ok()
-}
-
-/// The last `limit` lines, from as many rotated files as that takes.
-fn latest(follower: &mut Follower, path: &Path, limit: usize) -> io::Result<VecDeque<Line>> {
-    let mut lines = last(std::iter::from_fn(|| follower.next_line().transpose()), limit)?;
-    let mut history = log_file::history(path);
-    while lines.len() < limit
-        && let Some(file) = history.next()
-    {
-        let mut older = last(file?.split(b'\n'), limit - lines.len())?;
-        older.append(&mut lines);
-        lines = older;
-    }
-    Ok(lines)
-}
-
-fn last(texts: impl Iterator<Item = io::Result<Vec<u8>>>, limit: usize) -> io::Result<VecDeque<Line>> {
-    let mut lines = VecDeque::new();
-    for text in texts {
-        lines.extend(parse(&text?));
-        if lines.len() > limit {
-            lines.pop_front();
-        }
-    }
-    Ok(lines)
 }
 
 /// Columns have fixed widths, since a followed log has no widest row.

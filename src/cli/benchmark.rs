@@ -7,7 +7,7 @@ use super::{
     output::{self, Format, count, percent, say},
 };
 use crate::{
-    session::measure::{Benchmark, LabelledSet},
+    reports::{Benchmark, LabelledSet},
     state::StateFolder,
     work,
 };

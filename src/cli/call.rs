@@ -1,6 +1,9 @@
 //! `slimguard call`.
 
-use std::{io, sync::Arc};
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::Arc,
+};
 
 use super::{
     ConfigChoice, Failure, Outcome,
@@ -50,7 +53,12 @@ pub async fn run(Arguments { tool_ref, arguments, config, format }: Arguments, s
 }
 
 async fn call(proxy: &Arc<Proxy>, request: Object) -> Result<Answer, Failure> {
-    let host = LocalHost::connect(proxy).await?;
+    let host = LocalHost::connect(proxy, io::stdin().is_terminal().then_some(ask)).await?;
     let answer = host.call("call_tool", &request.to_json()).await?;
     Ok(host.in_full(answer).await?)
+}
+
+fn ask(question: &str) -> bool {
+    let _ = write!(io::stderr(), "{}\n[y/N] ", log::escape_controls(question, &['\n']));
+    io::stdin().lines().next().and_then(Result::ok).is_some_and(|line| line.trim_start().starts_with(['y', 'Y']))
 }

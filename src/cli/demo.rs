@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::{
     Failure, Outcome,
     output::{bytes, count, say},
-    sample,
 };
 use crate::{
     config::Config,
@@ -24,10 +23,11 @@ use crate::{
 pub async fn run() -> Outcome {
     let folder = tempfile::tempdir()?;
     let state = StateFolder::at(folder.path().to_owned());
-    let settings = json!({"servers": {"shop": {"command": std::env::current_exe()?, "args": [sample::COMMAND]}}});
+    let settings =
+        json!({"servers": {"shop": {"command": std::env::current_exe()?, "args": [crate::sample_server::COMMAND]}}});
     let config = Config::from_text(&settings.to_string(), &state.path("config.yml"))?;
     let proxy = Proxy::start(config, state.clone(), Options::default()).await;
-    let host = LocalHost::connect(&proxy).await?;
+    let host = LocalHost::connect(&proxy, None).await?;
 
     let (listed_direct, listed) = search(&proxy, &host).await?;
     let (read_direct, read) = big_result(&host, state).await?;

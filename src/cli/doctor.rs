@@ -7,10 +7,11 @@ use super::{
     output::{self, Mark},
 };
 use crate::{
-    session::{
-        Options, Proxy,
-        checkup::{self, Finding, Health},
+    reports::{
+        doctor::{self, Finding, Health},
+        host_entries,
     },
+    session::{Options, Proxy},
     state::StateFolder,
 };
 
@@ -27,9 +28,9 @@ pub(super) async fn run(arguments: ConfigReport, state: StateFolder) -> Outcome 
         findings.borrow_mut().push(finding);
         output::advance(&bar, servers.min(findings.borrow().len() as u64), servers);
     };
-    checkup::run(&proxy, &tell).await;
+    doctor::run(&proxy, &tell).await;
     proxy.shut_down().await;
-    crate::setup::checkup::hosts(&proxy.setup().config).into_iter().for_each(&tell);
+    host_entries::check(&proxy.setup().config).into_iter().for_each(&tell);
     bar.finish_and_clear();
     let findings = findings.into_inner();
     if arguments.format.json {

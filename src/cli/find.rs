@@ -9,9 +9,9 @@ use super::{
     output::{self, Format, say},
 };
 use crate::{
-    catalog::Catalog,
+    catalog::{Catalog, Finder},
     session::{
-        Finder, Options, Proxy,
+        Options, Proxy,
         local::{Answer, LocalHost},
     },
     state::StateFolder,
@@ -47,7 +47,7 @@ pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
 }
 
 async fn search(proxy: &Arc<Proxy>, query: &str) -> Result<(Answer, bool), Failure> {
-    let host = LocalHost::connect(proxy).await?;
+    let host = LocalHost::connect(proxy, None).await?;
     let (finder, view) = (proxy.finder.clone(), proxy.settled().await);
     let semantic = work::blocking(move || prepare(&finder, &view.catalog)).await;
     Ok((host.call("find_tool", &json!({"query": query})).await?, semantic))

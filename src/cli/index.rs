@@ -9,9 +9,9 @@ use super::{
     output::{self, Format},
 };
 use crate::{
-    catalog::Catalog,
+    catalog::{Catalog, Finder},
     search::download,
-    session::{Finder, Options, Proxy, View},
+    session::{Options, Proxy, View},
     state::StateFolder,
     work,
 };

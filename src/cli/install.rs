@@ -90,17 +90,14 @@ pub async fn plan(arguments: Arguments, state: StateFolder) -> Outcome {
     let (view, outages) = proxy.survey().await;
     proxy.shut_down().await;
     plan.decide(&view, &outages, &state)?;
-    for (path, old, new) in edits(&plan).filter(|_| !arguments.format.json) {
+    let edits = edits(&plan);
+    for (path, old, new) in edits.iter().filter(|_| !arguments.format.json) {
         output::say(format_args!("--- {}", path.display()))?;
-        output::diff(&old, &new)?;
+        output::diff(old, new)?;
         output::say("")?;
     }
-    let next = if edits(&plan).next().is_some() {
-        "`slimguard install` makes this change."
-    } else {
-        "There is nothing to change."
-    };
-    report(&plan, arguments.format, next)
+    let next = if edits.is_empty() { "There is nothing to change." } else { "`slimguard install` makes this change." };
+    report(&plan, &edits, arguments.format, next)
 }
 
 pub async fn install(arguments: Arguments, state: StateFolder) -> Outcome {
@@ -112,32 +109,36 @@ pub async fn install(arguments: Arguments, state: StateFolder) -> Outcome {
     plan.apply(&state)?;
     plan.notes.extend(if fetched.is_ok() { index::embed(&proxy, &view).await } else { fetched }.err());
     let flag = if arguments.scope.level()? == Level::User { " --user" } else { "" };
-    let next = match edits(&plan).next() {
+    let edits = edits(&plan);
+    let next = match edits.first() {
         Some(_) => format!("Installed. Restart your host to use it; `slimguard rollback{flag}` undoes it."),
         None => "Nothing has changed.".into(),
     };
-    report(&plan, arguments.format, &next)
+    report(&plan, &edits, arguments.format, &next)
 }
 
-/// Each file that changes, with its old and its new text as they may be shown.
-fn edits(plan: &Plan) -> impl Iterator<Item = (&Path, String, String)> {
+/// A file that changes, with its old and its new text as they may be shown.
+type Edit<'a> = (&'a Path, String, String);
+
+fn edits(plan: &Plan) -> Vec<Edit<'_>> {
     let hosts =
         plan.changes.iter().map(|change| (&*change.place.path, setup::masked(&change.old), setup::masked(&change.new)));
     let config = (&*plan.config.path, plan.old_config.clone(), plan.new_config().to_owned());
-    hosts.chain([config]).filter(|(_, old, new)| old != new)
+    hosts.chain([config]).filter(|(_, old, new)| old != new).collect()
 }
 
-fn report(plan: &Plan, format: Format, last_line: &str) -> Outcome {
+fn report(plan: &Plan, edits: &[Edit], format: Format, last_line: &str) -> Outcome {
     if format.json {
         let host = |change: &Change| {
             let (host, file) = (change.place.host.to_string(), change.place.path.to_string_lossy());
             json!({"host": host, "file": file, "mode": change.mode_name(), "servers": change.verdicts})
         };
-        let diff = |(path, old, new): (&Path, String, String)| {
-            let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().to_string();
+        let diff = |(path, old, new): &Edit| {
+            let diff = similar::TextDiff::from_lines(old, new).unified_diff().to_string();
             json!({"file": path.to_string_lossy(), "diff": secrets::mask(&diff)})
         };
-        let (hosts, diffs): (Value, Value) = (plan.changes.iter().map(host).collect(), edits(plan).map(diff).collect());
+        let (hosts, diffs): (Value, Value) =
+            (plan.changes.iter().map(host).collect(), edits.iter().map(diff).collect());
         return output::json(
             &json!({"config": plan.config.path.to_string_lossy(), "hosts": hosts, "changes": diffs, "notes": plan.notes}),
         );

@@ -1,24 +1,18 @@
 //! `slimguard login` and `slimguard logout`.
 
-use std::{convert::Infallible, net::Ipv4Addr, process::Stdio, time::Duration};
+use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::Full;
-use hyper::{Response, StatusCode};
-use tokio::{net::TcpListener, sync::mpsc};
 use url::Url;
 
 use super::{ConfigChoice, Failure, Outcome, output};
 use crate::{
     config::{Remote, Target},
-    oauth::{self, Flow, Logins},
+    oauth::{self, Callback, Flow, Logins},
+    platform,
     state::StateFolder,
-    wire::listen,
 };
 
 const PATIENCE: Duration = Duration::from_secs(600);
-const CONNECTIONS: usize = 16;
-const CALLBACK: &str = "/callback";
 
 #[derive(clap::Args)]
 pub struct Choice {
@@ -59,10 +53,9 @@ pub async fn login(Arguments { choice, no_browser }: Arguments, state: StateFold
     let (remote, name) = (choice.remote(&state)?, &choice.server);
     let failed = |error: oauth::Error| Failure::Failed(format!("the login to {name} failed: {error}"));
     let port = remote.oauth.callback_port.unwrap_or(0);
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
-    let listener = listener.map_err(|error| Failure::Failed(format!("port {port} cannot be opened: {error}")))?;
-    let callback = format!("http://{}{CALLBACK}", listener.local_addr()?);
-    let flow = Flow::begin(Logins::of(&remote, &state), &callback).await.map_err(failed)?;
+    let callback = Callback::listen(port).await;
+    let mut callback = callback.map_err(|error| Failure::Failed(format!("port {port} cannot be opened: {error}")))?;
+    let flow = Flow::begin(Logins::of(&remote, &state), &callback.url).await.map_err(failed)?;
 
     output::say(format_args!("To log in to {name}, open:\n"))?;
     // Masking could break the address.
@@ -71,16 +64,15 @@ pub async fn login(Arguments { choice, no_browser }: Arguments, state: StateFold
         "\nIf the browser is on another machine, it ends at a page that does not load. Paste its address here.",
     )?;
     if !no_browser {
-        open_browser(&flow.url);
+        platform::open_browser(&flow.url);
     }
-    let (sender, mut addresses) = mpsc::channel(CONNECTIONS);
-    tokio::spawn(receive_redirects(listener, callback, sender.clone()));
+    let sender = callback.pasted.clone();
     std::thread::spawn(move || {
         let lines = std::io::stdin().lines().map_while(Result::ok);
         lines.filter(|line| !line.trim().is_empty()).try_for_each(|line| sender.blocking_send(line))
     });
     let redirect = loop {
-        let address = tokio::time::timeout(PATIENCE, addresses.recv()).await.ok().flatten();
+        let address = tokio::time::timeout(PATIENCE, callback.addresses.recv()).await.ok().flatten();
         let address = address.ok_or_else(|| failed(oauth::Error::Refused("no answer came in 10 minutes".into())))?;
         match Url::parse(address.trim()) {
             Ok(redirect) if flow.is_answered_by(&redirect) => break redirect,
@@ -96,23 +88,4 @@ pub async fn logout(choice: Choice, state: StateFolder) -> Outcome {
         true => output::say(format_args!("Logged out of {}.", choice.server)),
         false => output::say(format_args!("There was no login to {}.", choice.server)),
     }
-}
-
-async fn receive_redirects(listener: TcpListener, callback: String, addresses: mpsc::Sender<String>) {
-    listen::serve(listener, CONNECTIONS, move |request, _| {
-        let mut response = Response::new(Full::<Bytes>::from("You can close this page, and return to the terminal.\n"));
-        match request.uri().query().filter(|_| request.uri().path() == CALLBACK) {
-            Some(query) => drop(addresses.try_send(format!("{callback}?{query}"))),
-            None => *response.status_mut() = StatusCode::NOT_FOUND,
-        }
-        std::future::ready(Ok::<_, Infallible>(response))
-    })
-    .await;
-}
-
-/// If it fails, the person still has the printed address.
-fn open_browser(url: &Url) {
-    let system = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let mut opener = tokio::process::Command::new(std::env::var_os("BROWSER").unwrap_or(system.into()));
-    let _ = opener.arg(url.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
 }

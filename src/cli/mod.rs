@@ -15,7 +15,6 @@ mod login;
 mod output;
 mod reload;
 mod results;
-mod sample;
 mod start;
 mod status;
 mod trust;
@@ -109,7 +108,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the config's JSON Schema, for editors
     Schema,
-    #[command(hide = true, name = sample::COMMAND)]
+    #[command(hide = true, name = crate::sample_server::COMMAND)]
     SampleServer,
     #[command(hide = true, name = crate::session::filter::WORKER)]
     JqWorker,
@@ -138,7 +137,7 @@ impl ConfigChoice {
 
     /// For a command that can do without a config.
     fn load_if_any(&self, state: &StateFolder) -> Result<Option<Config>, Failure> {
-        (self.config.is_some() || state.path("config.yml").exists()).then(|| self.load(state)).transpose()
+        (self.config.is_some() || Config::locate(state).is_ok()).then(|| self.load(state)).transpose()
     }
 }
 
@@ -210,7 +209,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Schema => output::content(&format!("{:#}\n", schemars::schema_for!(config::Settings).as_value())),
         Command::Validate(arguments) => run(validate::run(arguments, state)),
-        Command::SampleServer => run(sample::run()),
+        Command::SampleServer => run(async { Ok(crate::sample_server::run().await?) }),
         Command::JqWorker => crate::session::filter::work(),
     };
     let (code, message) = match outcome {

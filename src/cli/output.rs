@@ -50,13 +50,13 @@ pub fn marked(mark: Mark, text: impl Display) -> Outcome {
 
 pub fn json(value: &impl Serialize) -> Outcome {
     let text = serde_json::to_string_pretty(value).map_err(std::io::Error::from)?;
-    Ok(writeln!(std::io::stdout(), "{}", secrets::mask(&text))?)
+    Ok(writeln!(std::io::stdout(), "{}", log::printable_json(&text))?)
 }
 
 /// Prints one value of a stream.
 pub fn json_line(value: &impl Serialize) -> Outcome {
     let text = serde_json::to_string(value).map_err(std::io::Error::from)?;
-    Ok(writeln!(std::io::stdout(), "{}", secrets::mask(&text))?)
+    Ok(writeln!(std::io::stdout(), "{}", log::printable_json(&text))?)
 }
 
 /// Prints a result's content: exactly, unless a terminal would obey parts of it.

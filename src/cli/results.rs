@@ -9,14 +9,15 @@ use super::{
     output::{self, Format},
 };
 use crate::{
+    catalog::Finder,
     config::Config,
     results::page::PageSize,
     session::{
-        Finder, documents,
+        documents,
         read::{self, Question},
     },
     state::StateFolder,
-    store::{Database, Record, Shelf, now_ms},
+    store::{Database, Record, Shelf},
 };
 
 #[derive(clap::Subcommand)]
@@ -82,7 +83,7 @@ pub fn run(command: Command, state: StateFolder) -> Outcome {
                     && tool
                         .as_ref()
                         .is_none_or(|tool| *tool == about.tool || *tool == format!("{}_{}", about.server, about.tool))
-                    && since.is_none_or(|since| age(record) <= since)
+                    && since.is_none_or(|since| record.age() <= since)
             });
             list(&records, format)
         }
@@ -119,10 +120,6 @@ pub fn run(command: Command, state: StateFolder) -> Outcome {
     }
 }
 
-fn age(record: &Record) -> Duration {
-    Duration::from_millis(now_ms().saturating_sub(record.created_ms))
-}
-
 fn refs_of(records: impl IntoIterator<Item = Record>) -> Vec<String> {
     records.into_iter().map(|record| record.result_ref).collect()
 }
@@ -145,7 +142,7 @@ fn list(records: &[Record], format: Format) -> Outcome {
             record.result_ref.clone(),
             about.server.clone(),
             about.tool.clone(),
-            output::age(age(record)),
+            output::age(record.age()),
             size,
             stored,
             output::count(about.tokens),
@@ -156,11 +153,9 @@ fn list(records: &[Record], format: Format) -> Outcome {
 
 fn collect(shelf: &Shelf, state: &StateFolder, config: Option<Config>, format: Format) -> Outcome {
     let before = Shelf::file_bytes(state);
-    let removed = shelf.prune(|database| {
-        let Some(config) = &config else { return database.sweep(u64::MAX) };
-        let old = refs_of(database.records()?.into_iter().filter(|record| age(record) > config.results.keep_for.0));
-        database.remove(&old)?;
-        Ok(old.len() + database.sweep(config.results.max_store_bytes.0)?)
+    let removed = shelf.prune(|database| match &config {
+        Some(config) => database.apply(crate::session::retention(config)),
+        None => database.sweep(u64::MAX),
     })?;
     if before > 0 {
         shelf.compact()?;

@@ -28,7 +28,8 @@ pub(super) async fn run(arguments: ConfigReport, state: StateFolder) -> Outcome 
     let mut tools: Vec<_> = view.catalog.all().collect();
     tools.sort_by_key(|tool| &tool.tool_ref);
     let decision = |tool: &crate::catalog::Tool| {
-        let asks = tool.access.is_allowed() && crate::session::confirm::need(&view, tool, true).is_some();
+        let asks =
+            tool.access.is_allowed() && crate::session::confirm::need(&view.config.tools.confirm, tool, true).is_some();
         format!("{}{}", tool.access, if asks { ", after confirmation" } else { "" })
     };
     if arguments.format.json {

@@ -23,7 +23,7 @@ use std::{
 pub use audit::{Audit, AuditOutput};
 pub use pattern::{Pattern, Subject};
 pub use remote::{OAuth, Remote, Transport};
-pub use server::{Program, Server, ServerEntry, Start, Target};
+pub use server::{Program, Server, ServerEntry, Start, Target, read_env_file};
 pub use settings::Settings;
 pub use units::{Period, Rate, Size};
 

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{OAuth, Period, Remote, Transport, variables::Variables};
-use crate::{digest, secrets};
+use crate::{digest, hosts, secrets};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -60,8 +60,8 @@ impl Default for ServerEntry {
             ssrf: None,
             disabled: false,
             start: Start::Lazy,
-            startup_timeout: Period::seconds(120),
-            call_timeout: Period::seconds(600),
+            startup_timeout: Period::seconds(hosts::STARTUP_SECONDS),
+            call_timeout: Period::seconds(hosts::CALL_SECONDS),
             idle_stop: Period::OFF,
         }
     }
@@ -180,13 +180,17 @@ fn target(entry: &ServerEntry, variables: &Variables, handed_out: &BTreeSet<&str
     Ok(Target::Program(Program { command, args, folder, env, withheld: variables.withheld(entry, handed_out) }))
 }
 
-fn read_env_file(path: &Path) -> Result<IndexMap<String, String>, String> {
+pub fn read_env_file(path: &Path) -> Result<IndexMap<String, String>, String> {
     let problem = |cause: &dyn std::fmt::Display| format!("its env_file {} {cause}", path.display());
     let text = super::read_text(path).map_err(|error| problem(&format_args!("cannot be read: {error}")))?;
-    // The parser's own message would repeat the line, which may hold a secret.
+    // The parser would take the `$word` in a password for a variable, and drop it. No value can hold a NUL.
+    let text = crate::pattern!(r"(?<kept>\\\\|\\\$|\$\{)|\$")
+        .replace_all(&text, |found: &regex::Captures| found.name("kept").map_or("\0", |kept| kept.as_str()).to_owned());
+    // Its own message would repeat the line, which may hold a secret.
     (dotenvy::from_read_iter(text.as_bytes()).enumerate())
         .map(|(nth, pair)| {
-            pair.map_err(|_| problem(&format_args!("is not NAME=value at entry {}; quote values with spaces", nth + 1)))
+            pair.map(|(name, value)| (name, value.replace('\0', "$")))
+                .map_err(|_| problem(&format_args!("is not NAME=value at entry {}; quote values with spaces", nth + 1)))
         })
         .collect()
 }

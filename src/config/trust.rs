@@ -50,8 +50,7 @@ impl Standing {
 /// Accepts the config's servers as they are now, and gives the standing that each had before.
 pub fn accept(config: &Config, state: &StateFolder) -> io::Result<Vec<Standing>> {
     let now = fingerprints(config, state);
-    let before = state.update(FILE, |accepted: &mut Accepted| accepted.insert(key(config), now.clone()));
-    let before = before.map_err(|error| io::Error::new(error.kind(), unusable(state, &error)))?;
+    let before = state.update(FILE, |accepted: &mut Accepted| accepted.insert(key(config), now.clone()))?;
     Ok(standings(config, &now, &before.unwrap_or_default()))
 }
 
@@ -61,7 +60,8 @@ pub(super) fn enforce(config: &mut Config, state: &StateFolder) -> Result<(), Er
     if !was_found && !holds_back {
         return Ok(());
     }
-    let accepted: Option<Accepted> = state.read(FILE).map_err(|error| Error::new(unusable(state, &error)))?;
+    let accepted: Option<Accepted> =
+        state.read(FILE).map_err(|error| Error::new(format!("{error}, then run `slimguard trust`")))?;
     let before = accepted.unwrap_or_default().remove(&key(config));
     let path = config.path.clone();
     let advice = format!("read the file, then run `slimguard trust {}`", shell_words::quote(&path.to_string_lossy()));
@@ -140,11 +140,4 @@ fn key(config: &Config) -> String {
 
 fn canonical(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-fn unusable(state: &StateFolder, error: &io::Error) -> String {
-    format!(
-        "{} cannot be used: {error}; if it is damaged, delete it and run `slimguard trust`",
-        state.path(FILE).display()
-    )
 }

@@ -41,8 +41,10 @@ fn hosts_of(name: &str, text: &str, formatted: &[String]) -> Vec<Host> {
         SCHEMES.contains(&scheme.replace(['\t', '\r', '\n'], "").to_ascii_lowercase().as_str())
     });
     let could_be_host = || {
-        !text.contains("://")
-            && !text.contains(char::is_whitespace)
+        let authority = text.trim_start_matches('/').split(['/', '?', '#']).next().unwrap_or_default();
+        let has_other_scheme = text.split_once("//").is_some_and(|(head, _)| head == authority && head.ends_with(':'));
+        !has_other_scheme
+            && !authority.contains(char::is_whitespace)
             && (text.starts_with("//") || !text.starts_with(['/', '.', '#', '?']))
     };
     let looks_like_host = || {

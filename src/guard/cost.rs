@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::results::pattern;
+use crate::pattern;
 
 /// With its references written out, a schema of more nodes is not checked on the thread that carries calls.
 const CHEAP_NODES: u64 = 20_000;

@@ -8,6 +8,7 @@ mod dialect;
 pub mod injection;
 pub mod rate;
 mod refusal;
+pub mod reply_size;
 pub mod restrictions;
 pub mod schema;
 pub mod ssrf;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::wire::{Json, Object, ToolResult};
+use crate::wire::{Json, Object, RpcError, ToolResult, code};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
@@ -77,6 +77,11 @@ impl Refusal {
             .with("hint", &self.hint)
             .with("upstream_invoked", &self.upstream_invoked);
         self.details.iter().fold(head, |all, (key, detail)| all.with_json(key, detail.clone())).to_json()
+    }
+
+    /// Only a tool's result has a place for a refusal; other requests fail with it as their error's data.
+    pub fn to_error(&self) -> RpcError {
+        RpcError::new(code::INTERNAL_ERROR, format_args!("{} {}", self.message, self.hint)).with("data", self.to_json())
     }
 
     pub fn to_result(&self) -> ToolResult {

@@ -1,12 +1,16 @@
 //! One server in a host's file, put in the words of slimguard's own config.
 
-use std::{path::Path, sync::LazyLock};
+use std::path::Path;
 
 use heck::ToSnakeCase;
-use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::{Host, OWN_NAME, Rules, members, strings};
+use crate::pattern;
+
+/// slimguard's own timeouts, where an entry names none.
+pub const CALL_SECONDS: u64 = 600;
+pub const STARTUP_SECONDS: u64 = 120;
 
 /// Keys that slimguard's own config has too, with the same meaning.
 const SHARED_KEYS: [&str; 15] = [
@@ -100,6 +104,7 @@ impl HostServer {
             ("tools", Value::Object(tools)) => {
                 tools.iter().for_each(|(tool, settings)| self.take_approval(tool, &settings["approval_mode"]));
             }
+            _ if let Some((ours, seconds)) = longer_timeout(key, value) => self.set(ours, format!("{seconds}s").into()),
             ("env_vars" | "bearer_token_env_var" | "env_http_headers", _) => {}
             _ if SHARED_KEYS.contains(&key) => self.set(key, value.clone()),
             _ if HARMLESS_KEYS.contains(&key) => self.harmless_keys.push(key.into()),
@@ -165,6 +170,17 @@ impl HostServer {
             && self.entry.get("args").into_iter().flat_map(strings).any(|word| word == "--require-trust")
     }
 
+    /// Whether it is such an entry for this config. A shared one names the config by a relative path.
+    pub fn launches(&self, config: &Path) -> bool {
+        let names_it = |word: &str| config.ends_with(word.trim_start_matches("${workspaceFolder}/"));
+        self.is_launcher() && self.option("--config").is_some_and(names_it)
+    }
+
+    /// The word after a flag among its arguments.
+    pub fn option(&self, flag: &str) -> Option<&str> {
+        strings(self.entry.get("args")?).skip_while(|&word| word != flag).nth(1)
+    }
+
     /// Why it would not be the same server behind slimguard.
     pub fn obstacle(&self) -> Option<String> {
         let key = self.unknown_keys.first().map(|key| format!("only the host understands its `{key}`"));
@@ -172,20 +188,28 @@ impl HostServer {
     }
 }
 
+/// Our key and its seconds, for a host's timeout that is longer than ours by default.
+fn longer_timeout(key: &str, value: &Value) -> Option<(&'static str, u64)> {
+    let (ours, default, seconds) = match (key, value.as_f64()?) {
+        ("tool_timeout_sec", seconds) => ("call_timeout", CALL_SECONDS, seconds),
+        ("timeout", milliseconds) => ("call_timeout", CALL_SECONDS, milliseconds / 1000.0),
+        ("startup_timeout_sec", seconds) => ("startup_timeout", STARTUP_SECONDS, seconds),
+        ("startup_timeout_ms", milliseconds) => ("startup_timeout", STARTUP_SECONDS, milliseconds / 1000.0),
+        _ => return None,
+    };
+    Some((ours, seconds.ceil() as u64)).filter(|&(_, seconds)| seconds > default)
+}
+
 /// `value` with the host's way of naming a variable turned into `${NAME}`.
 fn respell(host: Option<Host>, value: &Value) -> Value {
-    fn compile(pattern: &str) -> Regex {
-        Regex::new(pattern).expect("the pattern is valid")
-    }
-    static BARE: LazyLock<Regex> = LazyLock::new(|| compile(r"\$([A-Za-z_][A-Za-z0-9_]*)"));
-    static BRACED: LazyLock<Regex> = LazyLock::new(|| compile(r"\{env:([^}]+)\}"));
-    static OURS: LazyLock<Regex> = LazyLock::new(|| compile(r"\$\{(env:)?[A-Za-z_][A-Za-z0-9_]*(:-[^}]*)?\}"));
+    let (bare, braced) = (pattern!(r"\$([A-Za-z_][A-Za-z0-9_]*)"), pattern!(r"\{env:([^}]+)\}"));
+    let ours = pattern!(r"\$\{(env:)?[A-Za-z_][A-Za-z0-9_]*(:-[^}]*)?\}");
     match value {
         Value::String(text) => match host {
-            Some(Host::Gemini) => BARE.replace_all(text, "$${$1}").into(),
-            Some(Host::Opencode) => BRACED.replace_all(&OURS.replace_all(text, "$$$0"), "$${$1}").into(),
+            Some(Host::Gemini) => bare.replace_all(text, "$${$1}").into(),
+            Some(Host::Opencode) => braced.replace_all(&ours.replace_all(text, "$$$0"), "$${$1}").into(),
             // These fill in nothing, so what looks like a variable is text.
-            Some(Host::Codex | Host::ClaudeDesktop) => OURS.replace_all(text, "$$$0").into(),
+            Some(Host::Codex | Host::ClaudeDesktop) => ours.replace_all(text, "$$$0").into(),
             _ => value.clone(),
         },
         Value::Array(items) => items.iter().map(|item| respell(host, item)).collect(),

@@ -12,7 +12,7 @@ mod toml;
 use std::path::{Path, PathBuf};
 
 pub use document::{Document, Error, parse_json};
-pub use entry::HostServer;
+pub use entry::{CALL_SECONDS, HostServer, STARTUP_SECONDS};
 pub use host::{Cut, Host};
 pub use launcher::Launcher;
 pub use place::{Level, Place, SWITCHED_OFF};

@@ -8,6 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{Document, Error, Host};
+use crate::platform;
 
 /// The list, beside Claude Code's private servers for a project, of the servers that it leaves off there.
 pub const SWITCHED_OFF: &str = "disabledMcpServers";
@@ -37,10 +38,7 @@ pub(super) fn folder(variable: &str, default: &str) -> PathBuf {
 }
 
 fn applications() -> PathBuf {
-    match cfg!(target_os = "macos") {
-        true => home().join("Library/Application Support"),
-        false => folder("XDG_CONFIG_HOME", ".config"),
-    }
+    platform::APPLICATION_SETTINGS.map_or_else(|| folder("XDG_CONFIG_HOME", ".config"), |path| home().join(path))
 }
 
 impl Host {

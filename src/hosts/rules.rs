@@ -20,6 +20,8 @@ pub struct Rules {
     pub allow: Vec<String>,
     /// A rule that these cannot express.
     pub refused: Option<String>,
+    /// Matchers of hooks that would not see slimguard's tools, each with what the host puts before a tool's name.
+    pub(super) hooks: Vec<(regex::Regex, String)>,
 }
 
 impl Effect {
@@ -40,6 +42,10 @@ impl Rules {
 
     pub fn is_listed(&self, tool: &str) -> bool {
         self.only.as_ref().is_none_or(|only| any_matches(only, tool))
+    }
+
+    pub fn is_hooked(&self, tool: &str) -> bool {
+        self.hooks.iter().any(|(matcher, prefix)| matcher.is_match(&format!("{prefix}{tool}")))
     }
 
     pub(super) fn hides_all(&self) -> bool {

@@ -56,8 +56,7 @@ fn plain(name: &str) -> String {
 fn claude_code(servers: &mut [HostServer], place: &Place, level: &Level) -> Result<(), Error> {
     let of_project =
         |project: &Path| ["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name));
-    let managed = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
-    let mut files = Vec::from(managed.map(|folder| Path::new(folder).join("managed-settings.json")));
+    let mut files = vec![Path::new(crate::platform::CLAUDE_CODE_MANAGED).join("managed-settings.json")];
     files.push(folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"));
     let own = read_all(Host::ClaudeCode.files(&Level::User))?.pop().unwrap_or_default();
     let private = Host::ClaudeCode.private_place(level);
@@ -109,6 +108,13 @@ fn claude_code_rules(server: &mut HostServer, settings: &Value) {
     if settings["hooks"].to_string().contains(&format!("{whole}__")) {
         server.rules.refuse("a hook names its tools");
     }
+    let hooks = members(&settings["hooks"]).filter_map(|(_, hooks)| hooks.as_array()).flatten();
+    // A matcher of plain names is compared whole, and any other is a regex.
+    let matchers =
+        hooks.filter_map(|hook| hook["matcher"].as_str()).filter(|text| text.contains(['.', '*', '^', '$', '[', '(']));
+    let matchers = matchers.filter_map(|text| regex::Regex::new(text).ok());
+    let missed = matchers.filter(|matcher| !matcher.is_match(&format!("mcp__{OWN_NAME}__call_tool")));
+    server.rules.hooks.extend(missed.map(|matcher| (matcher, format!("{whole}__"))));
     if settings["allowedMcpServers"].is_array()
         || settings["deniedMcpServers"].as_array().is_some_and(|list| !list.is_empty())
     {

@@ -1,8 +1,10 @@
 //! Logins to remote servers. rmcp speaks OAuth; this module keeps the tokens, and `flow.rs` gets them.
 
+mod callback;
 mod flow;
 mod logins;
 
+pub use callback::Callback;
 pub use flow::Flow;
 pub use logins::{Login, Logins};
 use rmcp::transport::auth::{AuthError, AuthorizationManager};
@@ -31,4 +33,9 @@ async fn manager(resource: String) -> Result<AuthorizationManager, Error> {
         Ok(runtime.block_on(AuthorizationManager::new(resource))?)
     };
     crate::work::blocking(build).await
+}
+
+/// What a person types to log in to this server.
+pub fn login_command(server: &str) -> String {
+    shell_words::join(["slimguard", "login", server])
 }

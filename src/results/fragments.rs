@@ -243,7 +243,7 @@ fn by_score(pieces: &mut [(usize, f32)]) {
 impl Document {
     /// The first query builds the index, and later ones use it. `embedder` is asked for only when words match weakly.
     pub fn query(&self, query: &str, size: PageSize, embedder: impl FnOnce() -> Option<Arc<Embedder>>) -> Fragments {
-        let index = self.index.get_or_init(|| Index::new(self));
+        let (index, query) = (self.index.get_or_init(|| Index::new(self)), search::bounded(query));
         let terms = index.terms(query);
         let scores = index.bm25.scores(&terms);
         let (mut ranked, coverage) = index.rank(&self.text, &terms, &scores);

@@ -15,6 +15,7 @@ mod pieces;
 pub mod text_map;
 pub mod tokens;
 
+use crate::pattern;
 pub use document::{Document, Part};
 pub use kind::Kind;
 pub use outline::outline;
@@ -39,13 +40,3 @@ fn counted(count: usize, thing: &str) -> String {
 pub fn attempt<T>(job: impl FnOnce() -> T) -> Option<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)).ok()
 }
-
-/// A regex that is compiled at its first use.
-macro_rules! pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("the pattern is valid"));
-        &*PATTERN
-    }};
-}
-pub(crate) use pattern;

@@ -180,6 +180,7 @@ impl<'a> Cutter<'a> {
         self.pieces.header =
             Some(range_in(self.whole, &text[table.header.clone()])).filter(|header| !header.is_empty());
         table.rows(|row, _| self.alone(&text[row]));
+        self.alone(text[table.footer_at()..].trim());
     }
 
     fn sections(&mut self, text: &'a str, blocks: Vec<Block>) {

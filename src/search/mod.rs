@@ -45,3 +45,9 @@ pub fn standardizer(values: impl Iterator<Item = f32> + Clone) -> impl Fn(f32) -
     let deviation = (values.map(|value| (value - mean).powi(2)).sum::<f32>() / count).sqrt().max(f32::EPSILON);
     move |value| (value - mean) / deviation
 }
+
+/// The part of a query that is searched for. The rest of a very long one is ignored.
+pub fn bounded(query: &str) -> &str {
+    const LONGEST_QUERY: usize = 2000;
+    &query[..query.floor_char_boundary(LONGEST_QUERY)]
+}

@@ -125,7 +125,7 @@ async fn call(
         let checked = check(caller, &view, &tool, arguments.clone()).await?;
 
         let is_unseen = naming == Naming::Ref || !super::list::is_listed(proxy.options.mode, &view.config, &tool);
-        if let Some(need) = confirm::need(&view, &tool, is_unseen).filter(|_| !is_confirmed) {
+        if let Some(need) = confirm::need(&view.config.tools.confirm, &tool, is_unseen).filter(|_| !is_confirmed) {
             Box::pin(confirm::ask(caller, &view, &tool, need, &checked))
                 .await
                 .inspect_err(|_| proxy.finding("confirmation"))?;
@@ -144,7 +144,13 @@ async fn call(
                 link.closed().await;
                 continue;
             }
-            Err(failure) => return Err(forward::refusal(upstream.name(), failure).into()),
+            Err(failure) => {
+                if matches!(failure, Failure::Crashed) {
+                    // The refusal tells of it, so no notice need follow.
+                    caller.session.last_links.lock().remove(&tool.server_name);
+                }
+                return Err(forward::refusal(upstream.name(), failure).into());
+            }
             Ok(Err(error)) => return Err(Stop::Error(deliver::error(&proxy, &tool.tool_ref, error)?)),
             Ok(Ok(result)) if revision::is_input_required(&result) => return Err(Stop::InputRequired(result)),
             Ok(Ok(result)) => result,
@@ -153,7 +159,7 @@ async fn call(
         caller.session.note_use(&tool, view.config.gating.session_window);
 
         let mut result = deliver::result(&proxy, &view.config, &tool, result, &mut caller.record).await?;
-        if upstream.take_lost_state() {
+        if caller.session.has_missed_a_death(&tool.server_name, &link) {
             let message = format!(
                 "{} died and was restarted before this call, so any state that it held is gone.",
                 upstream.name()
@@ -210,14 +216,15 @@ async fn check_schema(tool: &Arc<Tool>, arguments: Json) -> Result<Checked, Refu
     // A thread cannot be stopped, so no other is started for this tool while one is overdue.
     if !tool.is_stuck.load(Relaxed) {
         let mut checked = tokio::spawn(work::blocking(check));
-        if let Ok(Ok(checked)) = tokio::time::timeout(SCHEMA_TIME, &mut checked).await {
-            return checked;
+        if let Ok(ended) = tokio::time::timeout(SCHEMA_TIME, &mut checked).await {
+            return ended.unwrap_or_else(|_| Err(undecided(tool, "checking its schema failed")));
         }
         tool.is_stuck.store(true, Relaxed);
         let tool = tool.clone();
-        tokio::spawn(
-            async move { (checked.is_finished() || checked.await.is_ok(), tool.is_stuck.store(false, Relaxed)) },
-        );
+        tokio::spawn(async move {
+            let _ = checked.await;
+            tool.is_stuck.store(false, Relaxed);
+        });
     }
     Err(undecided(tool, "checking its schema takes too long"))
 }
@@ -237,7 +244,7 @@ fn unwrap(mut wrapper: Object) -> Result<(ByteString, Option<Json>), Refusal> {
     match tool_ref {
         None => Err(Refusal::new(Code::InvalidInput, "call_tool needs a tool_ref.", hint)),
         // Running the tool without them could do something quite other than was meant.
-        Some(_) if arguments.is_none() && !wrapper.is_empty() => {
+        Some(_) if !wrapper.is_empty() && arguments.as_ref().is_none_or(|given| given.text() == "{}") => {
             Err(Refusal::new(Code::InvalidInput, "The tool's own arguments stand outside `arguments`.", hint))
         }
         Some(tool_ref) => Ok((tool_ref, arguments)),

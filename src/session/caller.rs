@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use super::{Seat, Session, hears, next_number};
 use crate::{
     digest,
+    guard::{Refusal, reply_size},
     telemetry::Record,
     upstream::{Origin, Question},
     wire::{
@@ -116,14 +117,22 @@ impl Caller {
         }
     }
 
+    /// A refusal as the error of a request that has no tool result to hold it.
+    pub fn refuse(&mut self, refusal: &Refusal) -> RpcError {
+        self.record.outcome = refusal.code.as_str();
+        refusal.to_error()
+    }
+
     pub async fn reply(&mut self, reply: Reply) {
         let mut reply = revision::for_host(self.client.era(), &self.record.method, reply);
-        if !super::deliver::fits(reply.as_ref().unwrap_or_else(|error| &error.0)) {
-            (self.record.outcome, reply) =
-                ("output_too_large", Err(super::library::as_error(&super::deliver::too_large(None))));
+        if !reply_size::fits(reply.as_ref().unwrap_or_else(|error| &error.0)) {
+            reply = Err(self.refuse(&reply_size::too_large(None)));
         }
-        if self.record.outcome.is_empty() {
-            self.record.outcome = if reply.is_ok() { "ok" } else { "protocol_error" };
+        match &reply {
+            // Another server may have answered after one was refused.
+            Ok(_) if self.record.method != "tools/call" => self.record.outcome = "ok",
+            Err(_) if self.record.outcome.is_empty() => self.record.outcome = "protocol_error",
+            _ => {}
         }
         self.record.delivered_bytes = reply.as_ref().unwrap_or_else(|error| &error.0).text().len();
         if let Some(route) = self.route.take() {

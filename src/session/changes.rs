@@ -41,12 +41,13 @@ impl List {
     }
 
     fn fingerprint(self, proxy: &Proxy, view: &View) -> u64 {
-        let lists = match self {
-            Self::Tools => vec![list::tool_list(proxy.options.mode, Some((&view.config, &view.catalog)))],
-            Self::Resources => vec![view.library().resources.to_json(), view.library().templates.to_json()],
-            Self::Prompts => vec![view.library().prompts.to_json()],
-        };
-        FixedState::default().hash_one(lists)
+        *view.fingerprints[self as usize].get_or_init(|| {
+            FixedState::default().hash_one(match self {
+                Self::Tools => vec![list::tool_list(proxy.options.mode, Some((&view.config, &view.catalog)))],
+                Self::Resources => vec![view.library().resources.to_json(), view.library().templates.to_json()],
+                Self::Prompts => vec![view.library().prompts.to_json()],
+            })
+        })
     }
 }
 
@@ -173,6 +174,7 @@ fn follow<F: Future<Output = ()>>(
                 () = session.closing.cancelled() => return,
                 _ = changes.changed() => {
                     let view = proxy.view().await;
+                    renew(proxy, &view, subscriptions).await;
                     let changed = shown.lock().changed(proxy, &view);
                     changed.iter().map(|list| (format!("notifications/{}/list_changed", list.name()), Object::default())).collect()
                 }
@@ -187,6 +189,16 @@ fn follow<F: Future<Output = ()>>(
                 send(method, params).await;
             }
         }
+    }
+}
+
+/// Subscribes again where a reload has replaced the server.
+async fn renew(proxy: &Proxy, view: &View, subscriptions: &Mutex<Subscriptions>) {
+    let is_orphan = |subscription: &Subscription| !view.upstreams.iter().any(|now| subscription.watch.is_on(now));
+    let orphans: Vec<_> = subscriptions.lock().extract_if(|_, subscription| is_orphan(subscription)).collect();
+    for (uri, _) in orphans {
+        let renewed = library::subscribe(proxy, &uri).await;
+        subscriptions.lock().extend(renewed.map(|subscription| (uri, subscription)));
     }
 }
 

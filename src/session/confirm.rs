@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{View, caller::Caller, forward};
 use crate::{
     catalog::Tool,
-    config::{Server, Subject},
+    config::{Config, Pattern, Server, Subject},
     guard::{Code, Refusal},
     log, secrets,
     state::StateFolder,
@@ -29,8 +29,8 @@ pub enum Need {
     Marked,
 }
 
-pub fn need(view: &View, tool: &Tool, is_wrapped: bool) -> Option<Need> {
-    let rules = &view.config.tools.confirm;
+/// `rules` are those of `tools.confirm`.
+pub fn need(rules: &[Pattern], tool: &Tool, is_wrapped: bool) -> Option<Need> {
     let has = |name| rules.iter().any(|rule| rule.as_str() == name);
     if is_wrapped && tool.wants_person {
         Some(Need::Marked)
@@ -45,26 +45,36 @@ pub fn need(view: &View, tool: &Tool, is_wrapped: bool) -> Option<Need> {
     }
 }
 
-fn key(server: &Server, tool: &str) -> String {
-    format!("{} {} {tool}", server.identity(), server.name)
+/// The config is part of it, since two projects may run the same command against different data. It blocks.
+fn key(config: &Config, server: &Server, tool: &str) -> String {
+    let path = config.path.canonicalize().unwrap_or_else(|_| config.path.clone());
+    format!("{} {} {} {tool}", path.display(), server.identity(), server.name)
 }
 
 /// Remembers that the person allows these tools without being asked.
-pub fn allow_always<'a>(state: &StateFolder, server: &Server, tools: impl Iterator<Item = &'a str>) -> io::Result<()> {
-    state.update(ALWAYS_FILE, |always: &mut BTreeSet<String>| always.extend(tools.map(|tool| key(server, tool))))
+pub fn allow_always<'a>(
+    state: &StateFolder,
+    config: &Config,
+    server: &Server,
+    tools: impl Iterator<Item = &'a str>,
+) -> io::Result<()> {
+    state
+        .update(ALWAYS_FILE, |always: &mut BTreeSet<String>| always.extend(tools.map(|tool| key(config, server, tool))))
 }
 
 /// Succeeds only if the person accepts this very call, or has said "always".
 pub async fn ask(caller: &mut Caller, view: &View, tool: &Tool, need: Need, arguments: &Json) -> Result<(), Refusal> {
-    let (state, server) = (caller.session.proxy.surroundings.state.clone(), view.config.servers[tool.server].clone());
+    let subject = || {
+        let state = caller.session.proxy.surroundings.state.clone();
+        (state, view.config.clone(), view.config.servers[tool.server].clone(), tool.name.clone())
+    };
+    let ((state, config, server, name), to_remember) = (subject(), subject());
+    let is_always = move || {
+        let always = state.read::<BTreeSet<String>>(ALWAYS_FILE).ok().flatten();
+        always.is_some_and(|always| always.contains(&key(&config, &server, &name)))
+    };
     let offers_always = matches!(need, Need::Annotation);
-    let (reading, wanted) = (state.clone(), key(&server, &tool.name));
-    if offers_always
-        && work::blocking(move || {
-            reading.read::<BTreeSet<String>>(ALWAYS_FILE).ok().flatten().is_some_and(|always| always.contains(&wanted))
-        })
-        .await
-    {
+    if offers_always && work::blocking(is_always).await {
         return Ok(());
     }
     let always = json!({"always": {"type": "boolean", "title": "Always allow this tool", "default": false}});
@@ -86,8 +96,8 @@ pub async fn ask(caller: &mut Caller, view: &View, tool: &Tool, need: Need, argu
     let answer =
         answer.ok_or_else(|| blocked("was not confirmed by the user", "Do not try it again unless they ask."))?;
     if offers_always && Object::open(answer).child("content").get("always").is_some_and(Json::is_true) {
-        let name = tool.name.clone();
-        if let Err(error) = work::blocking(move || allow_always(&state, &server, [&*name].into_iter())).await {
+        let (state, config, server, name) = to_remember;
+        if let Err(error) = work::blocking(move || allow_always(&state, &config, &server, [&*name].into_iter())).await {
             log::warn(format_args!("\"always\" was not remembered: {error}"));
         }
     }

@@ -9,7 +9,10 @@ use super::{Proxy, forward};
 use crate::{
     catalog::Tool,
     config::{Config, Subject, guards::InjectionMode},
-    guard::{Code, Refusal, injection},
+    guard::{
+        Refusal, injection,
+        reply_size::{fits, too_large},
+    },
     log,
     results::{
         self, Document,
@@ -19,13 +22,11 @@ use crate::{
     store::{self, Body, Description, Retention},
     telemetry::Record,
     upstream::Failure,
-    wire::{Json, MAX_REPLY_BYTES, RpcError, ToolResult},
+    wire::{Json, RpcError, ToolResult, escape},
     work,
 };
 
 const HEADER_TOKENS: usize = 40;
-/// Room in a frame for the envelope and any notice.
-const ENVELOPE_BYTES: usize = 4096;
 /// A shorter string is not worth a chunk of its own.
 const WORTH_CUTTING: usize = 4096;
 
@@ -110,7 +111,8 @@ pub async fn result(
 
 /// Scans a reply that is no tool's result, and says what to do if it is suspect.
 pub fn scan(proxy: &Proxy, config: &Config, source: &str, reply: &Json) -> Option<InjectionMode> {
-    injection::is_suspect(&config.injection_detection, reply.text()).then(|| report(proxy, config, source))
+    injection::is_suspect(&config.injection_detection, &escape::decode(reply.text()))
+        .then(|| report(proxy, config, source))
 }
 
 /// A server's JSON-RPC error, which passes as it is unless it is withheld.
@@ -157,10 +159,6 @@ pub async fn output(
     keep(proxy, config, about, measured.clone(), measured.start_packing(), record).await
 }
 
-pub fn fits(reply: &Json) -> bool {
-    reply.text().len() + ENVELOPE_BYTES <= MAX_REPLY_BYTES
-}
-
 async fn keep(
     proxy: &Proxy,
     config: &Config,
@@ -183,6 +181,10 @@ async fn keep(
     if fits(&result.to_json()) { Ok(result) } else { Err(too_large(result_ref)) }
 }
 
+pub fn retention(config: &Config) -> Retention {
+    Retention { keep_for: config.results.keep_for.0, max_bytes: config.results.max_store_bytes.0 }
+}
+
 /// The short form of a result, its ref, and its cost in tokens.
 async fn shorten(
     proxy: &Proxy,
@@ -193,12 +195,15 @@ async fn shorten(
 ) -> Result<(ToolResult, String, usize), store::Error> {
     let outlining = measured.clone();
     let budget = proxy.options.first_delivery_tokens() - HEADER_TOKENS;
-    let retention = Retention { keep_for: config.results.keep_for.0, max_bytes: config.results.max_store_bytes.0 };
     let storing = async {
         let (body, kind) = packing.await.map_err(|_| store::Error::Unavailable("compressing failed".into()))?;
         proxy
             .store
-            .put(Description { kind: kind.name().into(), tokens: measured.tokens as u64, ..about }, body?, retention)
+            .put(
+                Description { kind: kind.name().into(), tokens: measured.tokens as u64, ..about },
+                body?,
+                retention(config),
+            )
             .await
     };
     let (stored, outline) =
@@ -216,17 +221,4 @@ async fn shorten(
     }
     let cost = tokens::estimate(&header.to_string()) + tokens::estimate(&outline);
     Ok((measured.result.clone().with_text_replaced(&header, Some(&outline)), stored.result_ref, cost))
-}
-
-pub fn too_large(result_ref: Option<String>) -> Refusal {
-    let message = format!("The result is over the {MAX_REPLY_BYTES} bytes at which hosts disconnect.");
-    let refusal =
-        |hint| Refusal::new(Code::OutputTooLarge, &message, hint).after_sending().with("limit", &MAX_REPLY_BYTES);
-    match result_ref {
-        Some(result_ref) => {
-            refusal("It is stored: read_result gives its text, and `slimguard results show --raw` all of it.")
-                .with("result_ref", &result_ref)
-        }
-        None => refusal("Ask for less."),
-    }
 }

@@ -33,7 +33,11 @@ impl Documents {
             tokio::spawn(self.clone().let_go());
         }
         let mut bytes = document.text.len();
-        all.retain(|(other, document, _)| other != name && (bytes += document.text.len(), bytes <= KEPT_BYTES).1);
+        all.retain(|(other, ..)| other != name);
+        all.retain(|(_, document, _)| {
+            bytes += document.text.len();
+            bytes <= KEPT_BYTES
+        });
         all.push_front((name.clone(), document.clone(), Instant::now()));
         Ok(document)
     }

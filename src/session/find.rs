@@ -15,8 +15,6 @@ use crate::{
 };
 
 const WITH_SCHEMA: usize = 3;
-/// The rest of a longer query is ignored.
-const LONGEST_QUERY: usize = 2000;
 
 pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult, Refusal> {
     let query = arguments.string("query").filter(|query| !query.trim().is_empty()).ok_or_else(|| {
@@ -31,8 +29,7 @@ pub async fn answer(caller: &mut Caller, arguments: Object) -> Result<ToolResult
     caller.record.waited += waiting.elapsed();
     let (searched, finder) = (view.clone(), caller.session.proxy.finder.clone());
     let recent: Vec<String> = caller.session.recent.lock().iter().map(|tool| tool.tool_ref.clone()).collect();
-    let query = move || query[..query.floor_char_boundary(LONGEST_QUERY)].to_owned();
-    let found = work::blocking(move || finder.search(&searched.config, &searched.catalog, &query(), &recent)).await;
+    let found = work::blocking(move || finder.search(&searched.config, &searched.catalog, &query, &recent)).await;
     // The model's next step is most likely a call to it.
     found.first().into_iter().for_each(|tool| view.upstreams[tool.server].start());
     let mut reply = describe(&view.config, &view.catalog, &found);

@@ -130,7 +130,7 @@ pub fn refusal(server: &str, failure: Failure) -> Refusal {
 }
 
 pub fn login_required(server: &str) -> Refusal {
-    let command = format!("slimguard login {}", shell_words::quote(server));
+    let command = crate::oauth::login_command(server);
     Refusal::new(
         Code::LoginRequired,
         format!("The server {server} wants a login (HTTP 401 or 403)."),

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{Proxy, View, caller::Caller, changes::List, forward, resolve};
 use crate::{
     config::guards::InjectionMode,
-    guard::{Refusal, injection},
+    guard::injection,
     upstream::{Failure, Status, Upstream, Watch},
     wire::{Json, Object, Reply, RpcError, code},
 };
@@ -91,10 +91,7 @@ async fn scanned(caller: &mut Caller, upstream: &Upstream, uri: &str, result: Js
         super::deliver::scan(&proxy, &proxy.setup().config, &server, &scanning)
     });
     match action.await {
-        Some(InjectionMode::Block) => {
-            caller.record.outcome = "blocked";
-            Err(as_error(&injection::withheld().after_sending()))
-        }
+        Some(InjectionMode::Block) => Err(caller.refuse(&injection::withheld().after_sending())),
         Some(InjectionMode::Label) => {
             let warning = Object::default()
                 .with("uri", uri)
@@ -154,7 +151,7 @@ pub struct Subscription {
 pub async fn subscribe(proxy: &Proxy, uri: &str) -> Result<Subscription, RpcError> {
     let (owners, own_uri) = resource_owners(proxy, uri).await;
     let upstream = owners.first().ok_or_else(|| no_such_resource(uri))?;
-    let link = upstream.link().await.map_err(|outage| as_error(&resolve::unavailable(upstream, &outage)))?;
+    let link = upstream.link().await.map_err(|outage| resolve::unavailable(upstream, &outage).to_error())?;
     Ok(Subscription { watch: upstream.watch(link, own_uri).await?, mark: uri[..uri.len() - own_uri.len()].to_owned() })
 }
 
@@ -182,25 +179,19 @@ pub async fn complete(caller: &mut Caller, params: Object) -> Reply {
 async fn send(caller: &mut Caller, upstream: &Upstream, method: &'static str, params: Object) -> Reply {
     caller.record.server = Some(upstream.name().into());
     let result = loop {
-        let link = upstream.link().await.map_err(|outage| as_error(&resolve::unavailable(upstream, &outage)))?;
+        let link = upstream.link().await.map_err(|outage| caller.refuse(&resolve::unavailable(upstream, &outage)))?;
         match forward::request(caller, upstream, &link, method, params.clone()).await {
             Err(Failure::NotSent) => link.closed().await,
-            Err(failure) => return Err(as_error(&forward::refusal(upstream.name(), failure))),
+            Err(failure) => return Err(caller.refuse(&forward::refusal(upstream.name(), failure))),
             Ok(Err(error)) => {
                 return Err(super::deliver::error(&caller.session.proxy, upstream.name(), error)
-                    .unwrap_or_else(|refusal| as_error(&refusal)));
+                    .unwrap_or_else(|refusal| caller.refuse(&refusal)));
             }
             Ok(Ok(result)) => break result,
         }
     };
     caller.record.result_bytes = result.text().len();
     Ok(result)
-}
-
-/// Only a tool's result has a place for a refusal; other requests fail with it as their error's data.
-pub fn as_error(refusal: &Refusal) -> RpcError {
-    RpcError::new(code::INTERNAL_ERROR, format_args!("{} {}", refusal.message, refusal.hint))
-        .with("data", refusal.to_json())
 }
 
 pub fn required(params: &Object, key: &str) -> Result<bytestring::ByteString, RpcError> {

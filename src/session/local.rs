@@ -11,7 +11,10 @@ use crate::{
     wire::{Json, Message, OUTBOX_MESSAGES, Object, Reply, RpcError, ToolResult, code, escape},
 };
 
-pub struct LocalHost(Arc<Session>);
+/// Puts a yes-or-no question to the person. It blocks.
+pub type Ask = fn(&str) -> bool;
+
+pub struct LocalHost(Arc<Session>, Option<Ask>);
 
 /// A tool's result, as a model would read it.
 pub struct Answer {
@@ -41,9 +44,10 @@ impl Answer {
 }
 
 impl LocalHost {
-    pub async fn connect(proxy: &Arc<Proxy>) -> Result<Self, RpcError> {
-        let host = Self(Session::start(proxy, Seat::Owner(None)).await);
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "slimguard-cli", "version": env!("CARGO_PKG_VERSION")}});
+    pub async fn connect(proxy: &Arc<Proxy>, ask: Option<Ask>) -> Result<Self, RpcError> {
+        let host = Self(Session::start(proxy, Seat::Owner(None)).await, ask);
+        let capabilities = if ask.is_some() { json!({"elicitation": {}}) } else { json!({}) };
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "slimguard-cli", "version": env!("CARGO_PKG_VERSION")}});
         host.request("initialize", Object::open(&Json::of(&hello))).await?;
         Ok(host)
     }
@@ -52,11 +56,25 @@ impl LocalHost {
         let (outbox, mut messages) = mpsc::channel(OUTBOX_MESSAGES);
         self.0.accept(Message::Request { id: Json::of(&0), method: method.into(), params }, outbox).await;
         while let Some(message) = messages.recv().await {
-            if let Message::Response { reply, .. } = message {
-                return reply;
+            match message {
+                Message::Response { reply, .. } => return reply,
+                Message::Request { id, params, .. } => {
+                    let action = if self.is_accepted(params).await { "accept" } else { "decline" };
+                    let reply = Ok(Json::of(&json!({"action": action, "content": {}})));
+                    self.0.accept(Message::Response { id, reply }, mpsc::channel(1).0).await;
+                }
+                Message::Notification { .. } => {}
             }
         }
         Err(RpcError::new(code::INTERNAL_ERROR, "The request went unanswered."))
+    }
+
+    /// A form that needs more than a yes is declined.
+    async fn is_accepted(&self, question: Object) -> bool {
+        let needs_more =
+            question.child("requestedSchema").get("required").is_some_and(|keys| keys.items().next().is_some());
+        let Some((ask, message)) = self.1.zip(question.string("message")).filter(|_| !needs_more) else { return false };
+        crate::work::blocking(move || ask(&message)).await
     }
 
     pub async fn call(&self, tool: &str, arguments: &impl serde::Serialize) -> Result<Answer, RpcError> {

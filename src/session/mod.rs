@@ -6,21 +6,18 @@ mod budget;
 mod call;
 mod caller;
 mod changes;
-pub mod checkup;
 pub mod confirm;
 mod deliver;
 mod dispatch;
 pub mod documents;
 pub mod filter;
 pub mod find;
-mod finder;
 mod forward;
 mod greet;
 pub mod http;
 mod library;
 pub mod list;
 pub mod local;
-pub mod measure;
 mod proxy;
 pub mod read;
 pub mod reload;
@@ -41,14 +38,14 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-pub use finder::Finder;
+pub use deliver::retention;
 pub use proxy::{Mode, Options, Proxy, View};
 
 use crate::{
     digest,
     guard::rate::Buckets,
     supervisor::Address,
-    upstream::{Audience, Question},
+    upstream::{Audience, Link, Question},
     wire::{
         Json, LogLevel, Message, Object, Outbox, Reply,
         revision::{Client, Era},
@@ -91,6 +88,8 @@ pub struct Session {
     buckets: Mutex<Buckets>,
     /// The tools of its last calls, which a search favours.
     recent: Mutex<std::collections::VecDeque<Arc<crate::catalog::Tool>>>,
+    /// By server, the run that last answered it, and may hold state of its.
+    last_links: Mutex<HashMap<ByteString, Arc<Link>>>,
     closing: CancellationToken,
 }
 
@@ -114,6 +113,7 @@ impl Session {
             calls_in_flight: AtomicUsize::new(0),
             buckets: Mutex::default(),
             recent: Mutex::default(),
+            last_links: Mutex::default(),
             closing: CancellationToken::new(),
         });
         proxy.supervisor.supervise(actor::SessionActor, session.clone(), &session.actor).await;
@@ -137,6 +137,12 @@ impl Session {
         let mut recent = self.recent.lock();
         recent.push_front(tool.clone());
         recent.truncate(window);
+    }
+
+    /// Notes which run of a server has answered, and says whether the one before it died without this client hearing of it.
+    fn has_missed_a_death(&self, server: &ByteString, link: &Arc<Link>) -> bool {
+        let before = self.last_links.lock().insert(server.clone(), link.clone());
+        before.is_some_and(|before| !Arc::ptr_eq(&before, link) && before.has_lost_state())
     }
 
     fn cancel(&self, key: &Json) {
@@ -169,7 +175,12 @@ impl Session {
             }
         });
         outbox.send(Message::Request { id, method, params }).await.ok()?;
-        self.closing.run_until_cancelled(answered).await?.ok()
+        tokio::select! {
+            answer = answered => answer.ok(),
+            () = self.closing.cancelled() => None,
+            // A client that was killed ends no session, and its open question would hold up a server that others share.
+            () = outbox.closed() => None,
+        }
     }
 
     /// Ends whatever is still under way, and the actor.

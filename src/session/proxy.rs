@@ -11,7 +11,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::caller::ParkedCalls;
 use crate::{
-    catalog::{Catalog, Library, pins},
+    catalog::{Catalog, Finder, Library, pins},
     config::Config,
     guard::access,
     log,
@@ -60,13 +60,15 @@ pub struct View {
     pub upstreams: Vec<Arc<Upstream>>,
     pub catalog: Arc<Catalog>,
     library: OnceLock<Library>,
+    /// Of the lists that hosts are shown, worked out once for all sessions.
+    pub(super) fingerprints: [OnceLock<u64>; 3],
     generation: u64,
 }
 
 pub struct Proxy {
     pub options: Options,
     pub store: Store,
-    pub finder: Arc<super::Finder>,
+    pub finder: Arc<Finder>,
     pub telemetry: Arc<Telemetry>,
     pub surroundings: Arc<Surroundings>,
     pub(super) supervisor: Supervisor,
@@ -99,7 +101,7 @@ impl Proxy {
         }
         Arc::new(Self {
             options,
-            finder: super::Finder::new(&config, state.clone()),
+            finder: Finder::new(&config, state.clone()),
             store: Store::start(&supervisor, state).await,
             telemetry,
             surroundings,
@@ -211,6 +213,7 @@ impl Proxy {
                 upstreams: setup.upstreams.clone(),
                 catalog: Arc::new(catalog),
                 library: OnceLock::new(),
+                fingerprints: Default::default(),
                 generation,
             })
         })

@@ -20,8 +20,6 @@ use crate::{
 };
 
 pub const QUERY_TOKENS: usize = 600;
-/// The rest of a longer query is ignored.
-const LONGEST_QUERY: usize = 2000;
 
 /// What is wanted of a stored result.
 enum Reading {
@@ -164,17 +162,12 @@ pub async fn ask(
     result_ref: &str,
     question: Question,
     size: PageSize,
-    finder: Option<Arc<super::Finder>>,
+    finder: Option<Arc<crate::catalog::Finder>>,
 ) -> Result<Excerpt, Refusal> {
     let name = result_ref.to_owned();
     match question {
         Question::Query(query) => {
-            let found = work::blocking(move || {
-                attempt(|| {
-                    document.query(&query[..query.floor_char_boundary(LONGEST_QUERY)], size, || finder?.embedder())
-                })
-            })
-            .await;
+            let found = work::blocking(move || attempt(|| document.query(&query, size, || finder?.embedder()))).await;
             let found = found.ok_or_else(|| {
                 Refusal::new(Code::InvalidInput, "This result cannot be searched.", "Read it by lines, jq or pages.")
             })?;

@@ -15,7 +15,7 @@ use super::{Proxy, proxy::Setup};
 use crate::{
     config::{Config, Server},
     digest, log, platform,
-    state::StateFolder,
+    state::{self, StateFolder},
     upstream::Upstream,
     wire::Json,
     work,
@@ -84,17 +84,13 @@ pub async fn running(state: &StateFolder) -> Vec<platform::LocalStream> {
         match platform::connect_to(&path).await {
             Ok(stream) => streams.push(stream),
             // A socket that has only just been made may not be listening yet.
-            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && is_older_than(&path, PROBE_TIME) => {
+            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused && state::age(&path) > Some(PROBE_TIME) => {
                 _ = std::fs::remove_file(path)
             }
             Err(_) => {}
         }
     }
     streams
-}
-
-fn is_older_than(path: &std::path::Path, age: Duration) -> bool {
-    path.metadata().and_then(|file| file.modified()).is_ok_and(|made| made.elapsed().is_ok_and(|elapsed| elapsed > age))
 }
 
 /// Has every running proxy of this state folder reload.

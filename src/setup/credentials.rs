@@ -1,27 +1,29 @@
 //! Finding the secrets written out in a host's entry, and moving them to an env_file.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
+use aho_corasick::AhoCorasick;
 use heck::ToShoutySnakeCase;
 use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::{hosts::Document, secrets};
+use crate::{hosts::Document, pattern, secrets};
 
-fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
+/// `--token=x`, `KEY=x`, `?api_key=x`, `Authorization: Bearer x`, `X-Api-Key:x`, and `--token x` within a script.
+fn assignments(text: &str) -> impl Iterator<Item = regex::Captures<'_>> {
+    const VALUE: &str = r#"["']?(?:Bearer |Basic |[Tt]oken )?(?<value>[^\s&;?"']+)"#;
+    let patterns = [
+        pattern!(&format!(r#"(?<name>[A-Za-z][A-Za-z0-9_-]*)(?:=|: |"\s*:\s*"|:(?:Bearer|Basic) ){VALUE}"#)),
+        pattern!(&format!(r"^(?<name>[A-Za-z][A-Za-z0-9_-]*):{VALUE}")),
+        pattern!(r#"\s--(?<name>[A-Za-z][A-Za-z0-9_-]*) +["']?(?<value>[^\s&;|"'$-][^\s&;|"']*)"#),
+    ];
+    patterns.into_iter().flat_map(move |pattern| pattern.captures_iter(text))
 }
 
-/// `--token=x`, `KEY=x`, `?api_key=x` and `Authorization: Bearer x`.
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    compile(
-        r#"(?<name>[A-Za-z][A-Za-z0-9_-]*)(?:=|: |"\s*:\s*"|:(?:Bearer|Basic) )["']?(?:Bearer |Basic )?(?<value>[^\s&;?"']+)"#,
-    )
-});
-static WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"[A-Za-z0-9_-]{20,}"));
-static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"\$\{(?:env:)?(?<name>[^}:]*)(?::-(?<default>[^}]*)|[^}]*)\}"));
+fn reference() -> &'static Regex {
+    pattern!(r"\$\{(?:env:)?(?<name>[^}:]*)(?::-(?<default>[^}]*)|[^}]*)\}")
+}
 
 /// Whether a word is a key by its looks, whatever it is called.
 fn is_key(word: &str) -> bool {
@@ -38,22 +40,29 @@ fn find<'a>(name: &'a str, text: &'a str) -> Vec<(&'a str, Range<usize>)> {
         Some(("password", start..start + password.len()))
     });
     found.extend(password);
-    found.extend(ASSIGNMENT.captures_iter(text).filter_map(|pair| {
+    let in_go_dsn = pattern!(r"^[[:word:].-]+:(.+)@(?:tcp|unix)\(").captures(text).and_then(|dsn| dsn.get(1));
+    found.extend(in_go_dsn.map(|password| ("password", password.range())));
+    found.extend(assignments(text).filter_map(|pair| {
         let (name, value) = (pair.name("name")?.as_str(), pair.name("value")?);
         // The whole argument is one assignment, unless it is a list of them.
         let is_whole = !text.contains(['&', ';', '"', '\'']) && !text[..value.start()].contains('?');
-        let end = if is_whole && !text[..pair.get(0)?.start()].contains(' ') { text.len() } else { value.end() };
-        secrets::is_secret_name(name).then_some((name, value.start()..end))
+        let end = if is_whole && !text[..=pair.get(0)?.start()].contains(' ') { text.len() } else { value.end() };
+        let is_in_connection_string = name.eq_ignore_ascii_case("pwd") && text.contains(';');
+        (secrets::is_secret_name(name) || is_in_connection_string).then_some((name, value.start()..end))
     }));
     if !text.starts_with(['/', '~', '.']) {
-        found.extend(WORD.find_iter(text).filter(|word| is_key(word.as_str())).map(|word| {
+        // In a URL, a UUID may be all that lets one in.
+        let is_uuid = |word: &str| pattern!("^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){4}[[:xdigit:]]{8}$").is_match(word);
+        let words = pattern!("[A-Za-z0-9_-]{20,}").find_iter(text);
+        let keys = words.filter(|word| is_key(word.as_str()) || (text.contains("://") && is_uuid(word.as_str())));
+        found.extend(keys.map(|word| {
             // The parts of a JSON web token are joined by dots.
             let rest = text[word.end()..].find(|next: char| !next.is_ascii_alphanumeric() && !"-_.+=".contains(next));
             (name, word.start()..rest.map_or(text.len(), |rest| word.end() + rest))
         }));
     }
     let touches_reference = |range: &Range<usize>| {
-        REFERENCE.find_iter(text).any(|other| other.start() < range.end && range.start < other.end())
+        reference().find_iter(text).any(|other| other.start() < range.end && range.start < other.end())
     };
     found.retain(|(_, range)| !["", "true", "false"].contains(&&text[range.clone()]) && !touches_reference(range));
     found.sort_by_key(|(_, range)| range.start);
@@ -84,33 +93,41 @@ fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut St
     }
 }
 
-/// Masks from now on each secret in `value`, also as a file would spell it.
-pub fn remember_all(name: &str, value: &Value) {
-    each_text(name, &mut value.clone(), &mut |name, text| {
-        if is_pointer(name, text) {
-            return;
-        }
-        let defaults = secret_defaults(name, text);
-        for secret in find(name, text).into_iter().map(|(_, range)| &text[range]).chain(defaults) {
-            secrets::remember(secret);
-            secrets::remember(Value::from(secret).to_string().trim_matches('"'));
+/// Masks from now on each secret in a table of servers.
+pub fn remember_all(servers: &Value) {
+    each_text("", &mut servers.clone(), &mut |name, text| {
+        if !is_pointer(name, text) {
+            let found = find(name, text).into_iter().map(|(_, range)| &text[range]);
+            found.chain(secret_defaults(name, text)).for_each(secrets::remember);
         }
     });
 }
 
+/// Masks the secrets in every text of `value`. A `${VAR}` stays, since it tells what a server gets.
+pub fn mask_all(value: &mut Value) {
+    each_text("", value, &mut |name, text| *text = hide(name, text));
+}
+
+fn hide(name: &str, text: &str) -> String {
+    let mut hidden = text.to_owned();
+    for (_, range) in find(name, text).into_iter().rev().filter(|_| !is_pointer(name, text)) {
+        hidden.replace_range(range, secrets::MASK);
+    }
+    secret_defaults(name, text).into_iter().fold(hidden, |hidden, default| hidden.replace(default, secrets::MASK))
+}
+
 /// A host's file for showing. Going by whole strings, this hides secrets too short to be remembered.
 pub fn masked(document: &Document) -> String {
-    let mut shown = document.body().to_owned();
+    let mut replacements = IndexMap::new();
     each_text("", &mut document.value.clone(), &mut |name, text| {
-        let mut hidden = text.clone();
-        for (_, range) in find(name, text).into_iter().rev().filter(|_| !is_pointer(name, text)) {
-            hidden.replace_range(range, secrets::MASK);
-        }
-        for quote in ['"', '\''].into_iter().filter(|_| hidden != *text) {
-            shown = shown.replace(&format!("{quote}{text}{quote}"), &format!("{quote}{hidden}{quote}"));
+        let hidden = hide(name, text);
+        if hidden != *text {
+            replacements.insert(Value::from(&**text).to_string(), Value::from(&*hidden).to_string());
+            replacements.insert(format!("'{text}'"), format!("'{hidden}'"));
         }
     });
-    shown
+    let texts = AhoCorasick::new(replacements.keys()).expect("a file's strings fit an automaton");
+    texts.replace_all(document.body(), &Vec::from_iter(replacements.values()))
 }
 
 /// Whether a text only says where a secret is: in which variable, or which file.
@@ -121,7 +138,7 @@ fn is_pointer(name: &str, text: &str) -> bool {
 /// The secrets that stand as defaults, as in `${TOKEN:-secret}`.
 fn secret_defaults<'a>(name: &str, text: &'a str) -> Vec<&'a str> {
     let defaults =
-        REFERENCE.captures_iter(text).filter_map(|found| Some((found.name("name")?, found.name("default")?)));
+        reference().captures_iter(text).filter_map(|found| Some((found.name("name")?, found.name("default")?)));
     let is_secret = |name, default| !find(name, default).is_empty();
     (defaults.map(|(variable, default)| (variable.as_str(), default.as_str())))
         .filter(|(variable, default)| {
@@ -142,8 +159,8 @@ pub struct Split {
 pub fn split(entry: &Map<String, Value>) -> Split {
     let mut split = Split { entry: entry.clone(), secrets: IndexMap::new(), keeps_secret: false };
     let written = Value::from(entry.clone()).to_string();
-    let keys = ["args", "url", "env", "headers", "oauth"];
-    let mut taken: Vec<String> = REFERENCE.captures_iter(&written).map(|found| found["name"].into()).collect();
+    let keys = ["command", "args", "url", "env", "headers", "oauth"];
+    let mut taken: Vec<String> = reference().captures_iter(&written).map(|found| found["name"].into()).collect();
     for (key, value) in split.entry.iter_mut().filter(|(key, _)| keys.contains(&key.as_str())) {
         // A server gets all of its env_file, so a secret from elsewhere must not pass for a variable that it reads.
         let prefix = if key == "env" { String::new() } else { format!("MCP_{}_", key.to_uppercase()) };
@@ -194,9 +211,31 @@ mod tests {
     }
 
     #[test]
+    fn secrets_leave_headers_scripts_and_connection_strings() {
+        for text in [
+            "X-API-Key:SECRET",
+            "Authorization:Token SECRET",
+            "server --api-key SECRET --port 80",
+            "env API_KEY=SECRET npx server",
+            "Server=db;Uid=me;Pwd=SECRET",
+            "root:SECRET@tcp(db)/main",
+        ] {
+            let split = split(json!({"command": text, "args": [text]}).as_object().unwrap());
+            assert_eq!(Vec::from_iter(split.secrets.values()), ["SECRET"; 2], "{text}");
+        }
+        let url = "https://example.com/mcp/123e4567-e89b-12d3-a456-426614174000/sse";
+        assert_eq!(
+            split(json!({"url": url}).as_object().unwrap()).entry["url"],
+            "https://example.com/mcp/${MCP_URL_SECRET}/sse"
+        );
+    }
+
+    #[test]
     fn an_env_file_gives_back_any_value() {
         let secrets = IndexMap::from([("KEY".to_owned(), "a 'b' \"c\" $d \\e #f\ng ü\\".to_owned())]);
-        let read: Result<IndexMap<_, _>, _> = dotenvy::from_read_iter(env_file(&secrets).as_bytes()).collect();
-        assert_eq!(read.unwrap(), secrets);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, env_file(&secrets) + "BARE=pa$word9\nBRACED=${BARE}!\n").unwrap();
+        let read = crate::config::read_env_file(file.path()).unwrap();
+        assert_eq!(Vec::from_iter(read.values()), [&secrets["KEY"], "pa$word9", "pa$word9!"]);
     }
 }

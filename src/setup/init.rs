@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Error, Source, credentials, inherit, second_name, trusted_text, yaml::Yaml};
+use super::{Error, Source, carry, credentials, inherit, second_name, trusted_text, yaml::Yaml};
 use crate::{
     config::{self, Config, Pattern, trust},
     digest,
@@ -36,9 +36,6 @@ struct Draft<'a> {
     path: &'a Path,
     state: &'a StateFolder,
     yaml: Yaml,
-    /// The entries taken so far, secrets and all.
-    seen: Vec<Map<String, Value>>,
-    env_files: Vec<(String, String)>,
     notes: Vec<String>,
 }
 
@@ -58,14 +55,17 @@ pub fn write(
 ) -> Result<Written, Error> {
     let _lock = state.lock("setup")?;
     let text = if path.exists() { trusted_text(path, state)? } else { BEGINNING.into() };
-    let mut draft =
-        Draft { path, state, yaml: Yaml { text }, seen: Vec::new(), env_files: Vec::new(), notes: Vec::new() };
+    let mut draft = Draft { path, state, yaml: Yaml::new(text), notes: Vec::new() };
     let mut servers = Vec::new();
     for source in sources {
         for server in source.servers.iter().filter(|server| !server.is_slimguard()) {
             let host = source.place.host;
             let (name, detail, is_skipped) = match draft.take(server, host, level) {
-                Ok(name) => (name, launch_line(&server.entry), false),
+                Ok(name) => {
+                    // Any host that is installed gets every server of the config, so its rules must be there already.
+                    carry::rules(&mut draft.yaml, &name, &server.rules, &[])?;
+                    (name, launch_line(&server.entry), false)
+                }
                 Err(cause) => (server.name.clone(), cause, true),
             };
             servers.push(Taken { name, host: host.to_string(), detail, is_skipped });
@@ -79,14 +79,11 @@ pub fn write(
         draft.yaml.set(&["tools", "read_only"], true.into())?;
     }
     draft.yaml.extend(&["tools", "deny"], wishes.deny.iter().map(Pattern::to_string))?;
-    for (name, content) in &draft.env_files {
-        state::replace(&state.prepare(name)?, content.as_bytes())?;
-    }
-    let config = Config::from_text(&draft.yaml.text, path)?;
+    let config = Config::from_text(draft.yaml.text(), path)?;
     if *level == Level::User {
         platform::create_private_folder(state.root())?;
     }
-    state::replace(path, draft.yaml.text.as_bytes())?;
+    state::replace(path, draft.yaml.text().as_bytes())?;
     trust::accept(&config, state)?;
     Ok(Written { config, servers, notes: draft.notes })
 }
@@ -108,21 +105,16 @@ impl Draft<'_> {
         {
             return Err("it has a path that starts wherever the host runs".into());
         }
-        let mut essence = server.entry.clone();
-        essence.retain(|key, _| key != "inherit_env" && key != "type");
-        essence.insert("name".into(), server.name.as_str().into());
-        let is_repeat = self.seen.contains(&essence);
-        let is_rival = !is_repeat && self.seen.iter().any(|other| other["name"] == server.name);
-        self.seen.push(essence);
-        let held = |name: &str| self.yaml.get(&["servers", name]);
-        let (first, second) = (server.name.clone(), second_name(server, host));
-        let names = if is_rival { vec![&second] } else { vec![&second, &first] };
-        if let Some(name) = names.into_iter().find(|name| super::carry::is_same(&entry, &held(name))) {
+        if let Some(name) = carry::name_in(&self.yaml, self.path, server, host) {
             let inherited = entry.get("inherit_env").into_iter().flat_map(crate::hosts::strings).map(String::from);
-            self.yaml.extend(&["servers", name, "inherit_env"], inherited).map_err(|error| error.to_string())?;
-            return Ok(name.clone());
+            self.yaml.extend(&["servers", &name, "inherit_env"], inherited).map_err(|error| error.to_string())?;
+            return Ok(name);
         }
-        let name = [first, second].into_iter().find(|name| held(name).is_null()).ok_or("its name is taken")?;
+        let second = second_name(server, host);
+        let name = [&server.name, &second].into_iter().find(|name| self.yaml.get(&["servers", name]).is_null());
+        let name = name
+            .ok_or(format!("the config has other servers as `{}` and `{second}`; remove one", server.name))?
+            .clone();
         // Codex passes on only what its entry names.
         let evident = if host == Host::Codex { Vec::new() } else { inherit::evident(server) };
         if !evident.is_empty() {
@@ -132,9 +124,15 @@ impl Draft<'_> {
         Config::from_text(&alone, self.path).map_err(|error| format!("its entry is not valid: {}", error.message))?;
         if !secrets.is_empty() {
             let content = self.old_env_file(&name, &entry)? + &credentials::env_file(&secrets);
-            entry.insert("env_file".into(), self.add_env_file(&name, content).into());
+            entry.insert(
+                "env_file".into(),
+                self.add_env_file(&name, &content).map_err(|error| error.to_string())?.into(),
+            );
         }
-        self.yaml.set(&["servers", &name], entry.into()).map_err(|error| error.to_string())?;
+        self.yaml
+            .set(&["servers", &name], entry.into())
+            .and_then(|()| carry::admit(&mut self.yaml, &name))
+            .map_err(|error| error.to_string())?;
         Ok(name)
     }
 
@@ -149,15 +147,15 @@ impl Draft<'_> {
     }
 
     /// Gives the file's path as the config spells it.
-    fn add_env_file(&mut self, server: &str, content: String) -> String {
+    fn add_env_file(&mut self, server: &str, content: &str) -> std::io::Result<String> {
         let label: String = server.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
         let name = format!("env/{label}-{}.env", digest::short(format!("{}\0{server}", self.path.display()), 8));
-        let path = self.state.path(&name);
+        let path = self.state.prepare(&name)?;
+        state::replace(&path, content.as_bytes())?;
         self.notes.push(format!("the secrets of {server} are in {}", path.display()));
-        self.env_files.push((name, content));
         let inside_home =
             std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-        inside_home.unwrap_or(path).to_string_lossy().into()
+        Ok(inside_home.unwrap_or(path).to_string_lossy().into())
     }
 }
 

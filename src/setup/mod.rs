@@ -4,7 +4,6 @@
 //! `record` keeps what `rollback` needs.
 
 mod carry;
-pub mod checkup;
 mod credentials;
 mod inherit;
 pub mod init;
@@ -17,7 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use credentials::masked;
+pub use credentials::{mask_all, masked};
 
 use crate::{
     config::{self, Config},
@@ -46,7 +45,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(place: Place, document: Document, level: &Level) -> Result<Self, Error> {
-        credentials::remember_all("", &document.value);
+        credentials::remember_all(document.at(&place.table));
         Ok(Self { servers: hosts::servers_at(&place, &document, level)?, place, document })
     }
 

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, fs, io};
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -43,10 +42,7 @@ fn file(place: &Place) -> String {
 
 impl Record {
     pub(super) fn load(place: &Place, state: &StateFolder) -> Result<Option<Self>, Error> {
-        let name = file(place);
-        state.read(&name).map_err(|error| {
-            Error::Stopped(format!("the backup {} cannot be read: {error}", state.path(&name).display()))
-        })
+        Ok(state.read(&file(place))?)
     }
 
     pub(super) fn save(&self, place: &Place, state: &StateFolder) -> io::Result<()> {
@@ -118,10 +114,10 @@ pub fn roll_back(places: Vec<Place>, state: &StateFolder) -> Result<Vec<(Place, 
     steps.into_iter().map(finish).collect()
 }
 
-/// The config's names for the servers that some host at this level now reaches only through slimguard.
-pub(super) fn moved_anywhere(level: &Level, state: &StateFolder) -> Result<BTreeSet<String>, Error> {
+/// The config's names for the servers that a host now reaches only through slimguard.
+pub(super) fn moved_by(host: Host, level: &Level, state: &StateFolder) -> Result<BTreeSet<String>, Error> {
     let mut names = BTreeSet::new();
-    for (place, _) in Host::value_variants().iter().filter_map(|host| host.places(level).ok()).flatten() {
+    for (place, _) in host.places(level).unwrap_or_default() {
         names.extend(Record::load(&place, state)?.into_iter().flat_map(|record| record.names));
     }
     Ok(names)

@@ -10,7 +10,8 @@ use super::Error;
 use crate::hosts::members;
 
 pub struct Yaml {
-    pub text: String,
+    text: String,
+    value: Value,
 }
 
 #[derive(Default)]
@@ -24,14 +25,18 @@ struct Node {
 }
 
 impl Yaml {
-    /// The value under these keys, or null.
-    pub fn get(&self, keys: &[&str]) -> Value {
-        keys.iter().fold(&self.value(), |value, key| &value[key]).clone()
+    pub fn new(text: String) -> Self {
+        let options = serde_saphyr::options! { strict_booleans: true };
+        Self { value: serde_saphyr::from_str_with_options(&text, options).unwrap_or_default(), text }
     }
 
-    fn value(&self) -> Value {
-        let options = serde_saphyr::options! { strict_booleans: true };
-        serde_saphyr::from_str_with_options(&self.text, options).unwrap_or_default()
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The value under these keys, or null.
+    pub fn get(&self, keys: &[&str]) -> Value {
+        keys.iter().fold(&self.value, |value, key| &value[key]).clone()
     }
 
     /// Adds to a list the items that it lacks.
@@ -47,21 +52,21 @@ impl Yaml {
     }
 
     pub fn set(&mut self, keys: &[&str], value: Value) -> Result<(), Error> {
-        let mut expected = self.value();
         let old = self.get(keys);
         if old == value {
             return Ok(());
         }
+        let mut expected = self.value.clone();
         let edited = self.splice(keys, &old, &value).map(|(range, mut new)| {
             if self.text.contains("\r\n") {
                 new = new.replace('\n', "\r\n");
             }
-            Self { text: [&self.text[..range.start], &new, &self.text[range.end..]].concat() }
+            Self::new([&self.text[..range.start], &new, &self.text[range.end..]].concat())
         });
         let slot =
             keys.iter().try_fold(&mut expected, |map, key| (map.is_object() || map.is_null()).then(|| &mut map[key]));
         slot.into_iter().for_each(|slot| *slot = value.clone());
-        *self = edited.filter(|edited| edited.value() == expected && edited.get(keys) == value).ok_or_else(|| {
+        *self = edited.filter(|edited| edited.value == expected && edited.get(keys) == value).ok_or_else(|| {
             Error::Stopped(format!(
                 "the config's layout hides where `{}` is; set it to {value} and try again",
                 keys.join(".")
@@ -206,7 +211,7 @@ mod tests {
             (r#"{"a": {"b": 1}}"#, r#"{"a": {"b": 1}, tools: {deny: [new]}}"#),
         ];
         for (before, after) in cases {
-            let mut yaml = Yaml { text: before.into() };
+            let mut yaml = Yaml::new(before.into());
             yaml.extend(&["tools", "deny"], ["new".into(), "new".into()]).unwrap();
             assert_eq!(yaml.text, after);
         }
@@ -214,7 +219,7 @@ mod tests {
 
     #[test]
     fn a_rewritten_list_keeps_its_comments() {
-        let mut yaml = Yaml { text: "allow:\n  - a # one\n  - b # two\n".into() };
+        let mut yaml = Yaml::new("allow:\n  - a # one\n  - b # two\n".into());
         yaml.set(&["allow"], json!(["c", "b"])).unwrap();
         assert_eq!(yaml.text, "allow:\n  - c\n  # one\n  - b # two\n");
     }

@@ -43,10 +43,16 @@ impl StateFolder {
 
     /// A JSON file's value; `None` if there is no such file.
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
-        match fs::read_to_string(self.path(name)) {
-            Ok(text) => Ok(Some(serde_json::from_str(&text)?)),
+        match fs::read_to_string(self.path(name)).and_then(|text| Ok(serde_json::from_str(&text)?)) {
+            Ok(value) => Ok(Some(value)),
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-            Err(error) => Err(error),
+            Err(error) => {
+                let path = self.path(name);
+                Err(io::Error::new(
+                    error.kind(),
+                    format!("{} cannot be read ({error}); mend or delete it", path.display()),
+                ))
+            }
         }
     }
 
@@ -88,4 +94,9 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     file.as_file().sync_data()?;
     file.persist(path)?;
     Ok(())
+}
+
+/// How long ago a file was last written.
+pub fn age(path: &Path) -> Option<std::time::Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }

@@ -150,6 +150,14 @@ impl Database {
         Ok(swept)
     }
 
+    /// Holds every result to `retention`, whichever it was stored under.
+    pub fn apply(&self, retention: Retention) -> Result<Swept, Error> {
+        let old = self.records()?.into_iter().filter(|record| record.age() > retention.keep_for);
+        let old: Vec<String> = old.map(|record| record.result_ref).collect();
+        self.remove(&old)?;
+        Ok(old.len() + self.sweep(retention.max_bytes)?)
+    }
+
     /// Gives free space back to the disk.
     pub fn compact(&mut self) -> Result<(), Error> {
         if let Handle::Writable(database) = &mut self.0 {

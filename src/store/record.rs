@@ -46,6 +46,10 @@ pub fn now_ms() -> u64 {
 }
 
 impl Record {
+    pub fn age(&self) -> Duration {
+        Duration::from_millis(now_ms().saturating_sub(self.created_ms))
+    }
+
     pub fn new(description: Description, body: &Body, retention: Retention) -> Self {
         let created_ms = now_ms();
         Self {

@@ -92,7 +92,7 @@ impl Ledger {
             let path = self.folder.join(&name);
             if name.starts_with(PROCESS) && has_ended(&path)? {
                 ended.push(name);
-            } else if name.starts_with(".tmp") && age(&path).is_some_and(|age| age > ABANDONED) {
+            } else if name.starts_with(".tmp") && state::age(&path).is_some_and(|age| age > ABANDONED) {
                 fs::remove_file(path)?;
             }
         }
@@ -155,10 +155,6 @@ fn acquired(attempt: Result<(), TryLockError>) -> io::Result<bool> {
         Err(TryLockError::WouldBlock) => Ok(false),
         Err(TryLockError::Error(error)) => Err(error),
     }
-}
-
-fn age(path: &Path) -> Option<Duration> {
-    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
 #[cfg(test)]

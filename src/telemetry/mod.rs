@@ -3,6 +3,7 @@
 
 pub mod audit;
 mod endpoint;
+pub mod history;
 mod ledger;
 pub mod log_file;
 mod meter;

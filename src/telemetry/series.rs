@@ -133,7 +133,10 @@ fn request(record: &Record) {
     counter!(RATE_LIMITED, &tool).increment((record.outcome == "rate_limited").into());
     histogram!(DURATION, &[server]).record(record.duration);
     histogram!(TOOL_DURATION, &tool).record(record.duration);
-    histogram!(OVERHEAD).record(record.duration.saturating_sub(record.waited));
+    // A cancelled call never learns how much of its time was waiting.
+    if record.outcome != "cancelled" {
+        histogram!(OVERHEAD).record(record.duration.saturating_sub(record.waited));
+    }
     for (stage, count) in record.tokens.by_stage() {
         counter!(TOOL_TOKENS, &[tool[0].clone(), tool[1].clone(), ("stage", stage.to_owned())]).increment(count);
     }

@@ -26,6 +26,8 @@ const RETRY_GAP: Duration = Duration::from_secs(10);
 const REMOTE_RETRY_GAP: Duration = Duration::from_secs(1);
 /// How often a server that waits for a login looks for one. A host may know none of its tools, and so never call.
 const LOGIN_POLL: Duration = Duration::from_secs(2);
+/// A restart that hangs, or takes this long to fail, is not repeated while calls wait, since each try would take as long.
+const SLOW_FAILURE: Duration = Duration::from_secs(3);
 
 pub enum Command {
     Start,
@@ -142,7 +144,8 @@ impl State {
     }
 
     fn after(&mut self, ending: Ending, myself: ActorRef<Command>) {
-        (self.run, self.ended) = (None, Instant::now());
+        let was_slow = self.run.take().is_some_and(|(began, _)| began.elapsed() > SLOW_FAILURE);
+        self.ended = Instant::now();
         if self.upstream.proven.swap(false, Relaxed) {
             self.policy = Policy::default();
         }
@@ -157,9 +160,8 @@ impl State {
                 (outage, false)
             }
             Ending::Died(outage) => (outage, true),
-            // A restart that hangs is not repeated while calls wait, since each would take as long.
             Ending::Hung(outage) => (outage, false),
-            Ending::Failed(outage) => (outage, self.recovering && !was_down),
+            Ending::Failed(outage) => (outage, self.recovering && !was_down && !was_slow),
         };
         self.recovering |= crashed;
         let name = self.upstream.name();

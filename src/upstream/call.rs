@@ -84,12 +84,14 @@ pub struct Call {
     silence: Duration,
     /// When the server last showed progress on it. A log line is none.
     heard: Instant,
+    /// What was wrong with a line that bore its id, and until when a sound reply may follow.
+    garbled: Option<(Box<str>, Instant)>,
     cancellable: bool,
 }
 
 impl Call {
     pub(super) fn new(link: Arc<Link>, id: u64, signals: mpsc::Receiver<Signal>, silence: Duration) -> Self {
-        Self { link, id, signals, silence, heard: Instant::now(), cancellable: true }
+        Self { link, id, signals, silence, heard: Instant::now(), garbled: None, cancellable: true }
     }
 
     /// For the opening exchange, which must not be cancelled.
@@ -100,9 +102,10 @@ impl Call {
 
     /// The next thing that the server sends for this request, in order.
     pub async fn next(&mut self) -> Result<Event, Failure> {
-        let (mut deadline, mut garbled) = (self.heard + self.silence, None);
+        let mut deadline = self.heard + self.silence;
         loop {
-            match tokio::time::timeout_at(deadline, self.signals.recv()).await {
+            let until = self.garbled.as_ref().map_or(deadline, |&(_, grace)| grace.min(deadline));
+            match tokio::time::timeout_at(until, self.signals.recv()).await {
                 Ok(Some(Signal::Reply(reply))) => return Ok(Event::Reply(reply)),
                 Ok(Some(Signal::Note(note))) => {
                     if note.0 == "notifications/progress" {
@@ -113,11 +116,11 @@ impl Call {
                 Ok(Some(Signal::Question(question))) => return Ok(Event::Question(*question)),
                 Ok(Some(Signal::Failed(failure))) => return Err(*failure),
                 Ok(Some(Signal::Garbled(cause))) => {
-                    (deadline, garbled) = (deadline.min(Instant::now() + GARBLED_GRACE), Some(cause))
+                    _ = self.garbled.get_or_insert((cause, Instant::now() + GARBLED_GRACE))
                 }
                 Ok(None) => return Err(Failure::Crashed),
-                Err(_) => match (garbled.take(), self.extended_deadline()) {
-                    (Some(cause), _) => return Err(Failure::Unreadable(cause.into())),
+                Err(_) => match (self.garbled.take(), self.extended_deadline()) {
+                    (Some((cause, _)), _) => return Err(Failure::Unreadable(cause.into())),
                     (None, Some(later)) => deadline = later,
                     (None, None) => return Err(Failure::Silent(self.silence)),
                 },

@@ -69,7 +69,7 @@ impl Connection {
     ///
     /// The host's own era is tried first: a server that speaks both then behaves as it would without us.
     pub async fn introduce(&mut self, upstream: &Arc<Upstream>) -> Result<(), Outage> {
-        let known = upstream.listing().and_then(|listing| listing.only_era);
+        let known = upstream.listing().and_then(|listing| listing.only_era).filter(|_| !upstream.is_stale());
         let is_remote = matches!(self.carrier, Carrier::Remote(_));
         let eras: &[Era] = match known.unwrap_or(upstream.surroundings.audience().client.era()) {
             _ if upstream.server.entry.transport == Some(Transport::Sse) => &[Era::Handshake],

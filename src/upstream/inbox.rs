@@ -37,7 +37,7 @@ impl Link {
 
     /// Takes the two ends of a frame that was over the limit.
     pub(super) fn receive_oversized(&self, ends: &[u8], stream: Option<u64>) {
-        let id = stream.or_else(|| our_id(&lines::remains(ends).filter(|remains| !remains.is_request)?.id));
+        let id = stream.or_else(|| our_id(&lines::remains(ends).filter(|remains| remains.is_reply)?.id));
         match id {
             Some(id) => self.fail(id, Failure::TooLarge(self.max_reply_bytes)),
             None => log::warn(format_args!(
@@ -64,7 +64,7 @@ impl Link {
 
     /// A line that is no message: a broken reply if it bears a call's id, else a banner or a log line.
     fn unreadable(&self, frame: &[u8], cause: &dyn std::fmt::Display) {
-        let id = lines::remains(frame).filter(|remains| !remains.is_request).and_then(|remains| our_id(&remains.id));
+        let id = lines::remains(frame).filter(|remains| remains.is_reply).and_then(|remains| our_id(&remains.id));
         let is_awaited = id.is_some_and(|id| self.ledger.lock().signal(id, Signal::Garbled(cause.to_string().into())));
         if !is_awaited && !frame.trim_ascii().is_empty() && frame.len() <= LONGEST_NOISE {
             log::line(log::printable(&format!(

@@ -41,7 +41,7 @@ pub async fn run(upstream: &Arc<Upstream>) -> Ending {
     upstream.set_status(Status::Ready(link.clone()));
     tokio::select! {
         outage = connection.ended() => {
-            upstream.lost_state.fetch_or(connection.holds_state() && !link.died_mid_call(), Relaxed);
+            link.ledger.lock().lost_state = connection.holds_state();
             Ending::Died(outage)
         }
         never = lists::follow(upstream, &link) => match never {},

@@ -54,7 +54,8 @@ pub(super) struct Ledger {
     /// When a question last ended. Silence counts from then.
     pub answered: Instant,
     pub last_call: Instant,
-    died_mid_call: bool,
+    /// Whether the server died, and took what it held with it.
+    pub lost_state: bool,
     /// The most verbose level that the server has been asked for.
     log_level: Option<LogLevel>,
 }
@@ -83,7 +84,7 @@ impl Link {
             unclaimed: Vec::new(),
             answered: now,
             last_call: now,
-            died_mid_call: false,
+            lost_state: false,
             log_level: None,
         };
         let link = Self {
@@ -121,14 +122,13 @@ impl Link {
     pub(super) fn close(&self) {
         self.closed.cancel();
         let mut ledger = self.ledger.lock();
-        ledger.died_mid_call |= ledger.waiting.values().any(|waiter| waiter.party.is_some());
         ledger.waiting.clear();
         ledger.asking.clear();
         ledger.unclaimed.clear();
     }
 
-    pub(super) fn died_mid_call(&self) -> bool {
-        self.ledger.lock().died_mid_call
+    pub fn has_lost_state(&self) -> bool {
+        self.ledger.lock().lost_state
     }
 
     /// When its last call ended; `None` while one is under way.

@@ -105,8 +105,6 @@ pub struct Upstream {
     watches: parking_lot::Mutex<watching::Watches>,
     /// Whether a call has succeeded since it last died.
     proven: AtomicBool,
-    /// Whether it died between calls, which nobody has been told yet.
-    lost_state: AtomicBool,
     /// Whether a call was made since it last started for its catalog alone.
     used: AtomicBool,
 }
@@ -161,7 +159,6 @@ impl Upstream {
             publishing: Default::default(),
             watches: Default::default(),
             proven: AtomicBool::new(false),
-            lost_state: AtomicBool::new(false),
             used: AtomicBool::new(false),
         });
         supervisor.supervise(actor::UpstreamActor, upstream.clone(), &upstream.actor).await;
@@ -251,11 +248,6 @@ impl Upstream {
     /// Records a successful reply, which resets backoff and budget.
     pub fn answered(&self) {
         self.proven.store(true, Relaxed);
-    }
-
-    /// Whether the server has lost its state since this was last asked.
-    pub fn take_lost_state(&self) -> bool {
-        self.lost_state.swap(false, Relaxed)
     }
 
     fn cached(&self) -> &Option<Arc<Listing>> {

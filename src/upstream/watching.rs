@@ -49,6 +49,10 @@ impl Upstream {
 }
 
 impl Watch {
+    pub fn is_on(&self, upstream: &Arc<Upstream>) -> bool {
+        Arc::ptr_eq(&self.upstream, upstream)
+    }
+
     /// Whether an update from this server is about this resource or a part of it.
     pub fn covers(&self, server: &str, uri: &str) -> bool {
         let is_part = |rest: &str| rest.is_empty() || self.uri.ends_with('/') || rest.starts_with(['/', '#', '?']);

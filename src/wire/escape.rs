@@ -30,7 +30,8 @@ fn escape_at(rest: &str) -> (char, usize) {
         Some(b'u') => {
             return match char::decode_utf16((0..2).map_while(|nth| unit(6 * nth))).next() {
                 Some(Ok(character)) => (character, 6 * character.len_utf16()),
-                _ => (char::REPLACEMENT_CHARACTER, 6),
+                Some(Err(_)) => (char::REPLACEMENT_CHARACTER, 6),
+                None => ('\\', 1),
             };
         }
         Some(b'n') => '\n',
@@ -38,6 +39,8 @@ fn escape_at(rest: &str) -> (char, usize) {
         Some(b'r') => '\r',
         Some(b'b') => '\u{8}',
         Some(b'f') => '\u{c}',
+        // The injection scan also decodes text that is not JSON.
+        Some(0x80..) => return ('\\', 1),
         Some(&other) => char::from(other),
         None => char::REPLACEMENT_CHARACTER,
     };

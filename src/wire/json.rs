@@ -50,10 +50,6 @@ impl Json {
         &self.0
     }
 
-    pub fn shared(&self) -> &ByteString {
-        &self.0
-    }
-
     pub fn is_null(&self) -> bool {
         self.text() == "null"
     }

@@ -16,7 +16,7 @@ const READ_BYTES: usize = 16 * 1024;
 /// A buffer that has grown past this is let go after use.
 const KEPT_BUFFER_BYTES: usize = 512 * 1024;
 /// How much of each end of an unreadable line is searched for its id.
-const END_BYTES: usize = 256;
+pub const END_BYTES: usize = 256;
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
@@ -74,7 +74,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
     }
 }
 
-fn ends(line: &[u8]) -> Vec<u8> {
+pub fn ends(line: &[u8]) -> Vec<u8> {
     let (head, rest) = line.split_at(line.len().min(END_BYTES));
     [head, &rest[rest.len().saturating_sub(END_BYTES)..]].concat()
 }
@@ -89,6 +89,8 @@ pub fn lossy(bytes: Bytes) -> ByteString {
 pub struct Remains {
     pub id: Json,
     pub is_request: bool,
+    /// A server's stray print may have an id too, so a reply must also name the protocol.
+    pub is_reply: bool,
 }
 
 /// Finds the id of a broken or oversized message, so that someone can be told instead of left
@@ -103,7 +105,8 @@ pub fn remains(line: &[u8]) -> Option<Remains> {
     let found = ID.captures(&ends)?;
     let id = Json::parse(str::from_utf8(found.get(1).or(found.get(2))?.as_bytes()).ok()?).ok()?;
     let has = |key: &str| memchr::memmem::find(&ends, key.as_bytes()).is_some();
-    Some(Remains { id, is_request: has(r#""method""#) && !has(r#""result""#) })
+    let is_request = has(r#""method""#) && !has(r#""result""#);
+    Some(Remains { id, is_request, is_reply: !is_request && has(r#""jsonrpc""#) })
 }
 
 /// Writes queued messages to `sink`, one a line, until the queue closes or the sink fails.

@@ -49,6 +49,7 @@ fn a_bad_call_to_one_of_our_own_tools_is_refused() {
         ("find_tool", json!({"query": 1}), "invalid_input"),
         ("call_tool", json!({"arguments": {}}), "invalid_input"),
         ("call_tool", json!({"tool_ref": "fix_echo", "arguments": [1]}), "invalid_input"),
+        ("call_tool", json!({"tool_ref": "fix_echo", "arguments": {}, "text": "astray"}), "invalid_input"),
         ("read_result", json!({}), "invalid_input"),
         ("read_result", json!({"result_ref": "r0"}), "not_found"),
         ("read_result", json!({"result_ref": "../config.yml"}), "not_found"),
@@ -70,6 +71,11 @@ fn an_unreadable_reply_fails_its_own_call_alone() {
         r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"te"#,
         r#"{"result":{"content":[],"mean":NaN},"jsonrpc":"2.0","id":$ID}"#,
         r#"{"jsonrpc":"2.0","id":$ID}"#,
+        concat!(
+            r#"{"jsonrpc":"2.0","id":$ID,"result":NaN}"#,
+            "\n",
+            r#"{"jsonrpc":"2.0","method":"notifications/message"}"#
+        ),
         r#"{"jsonrpc":"2.0","id":$ID,"result":42}"#,
         r#"{"jsonrpc":"2.0","id":$ID,"error":"no"}"#,
     ] {
@@ -78,6 +84,17 @@ fn an_unreadable_reply_fails_its_own_call_alone() {
     assert_eq!(host.call_for_result(r#"{"content":[{"type":"text","text":"a$FFb"}]}"#).texts(), ["a\u{fffd}b"]);
     assert_eq!(host.reply(bystander).texts(), ["awake"]);
     assert_eq!(host.server_pid("fix"), pid);
+}
+
+#[test]
+fn a_stray_print_that_has_an_id_fails_no_call() {
+    let home = Home::new();
+    let mut host = home.start();
+    host.assert_reaches("fix");
+    let slow = host.begin("fix_sleep", json!({"ms": 900}), Value::Null);
+    let prints: String = (0..20).map(|id| format!("fetched user {{\"id\": {id}, \"name\": \"x\"}}\n")).collect();
+    host.call_answered_by(&(prints + r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[]}}"#));
+    assert_eq!(host.reply(slow).texts(), ["awake"]);
 }
 
 #[test]

@@ -99,3 +99,27 @@ fn a_server_gets_its_variables_expanded_and_no_secrets_of_others() {
         assert_eq!(seen["variables"][name].as_str(), value, "{name}");
     }
 }
+
+#[test]
+fn a_slip_is_explained_and_a_comment_is_only_a_comment() {
+    let cases = [
+        ("a.yml", "version: \"2\"\nservers: {}", 2, "a number"),
+        ("a.yml", "servers: {}\ntools: {deny: delete}", 2, "a list"),
+        ("a.json", "```json\n{}\n```", 2, "not valid JSON"),
+        ("a.yml", "# copied from \"mcpServers\"\nservers: {}", 0, ""),
+    ];
+    each(cases, |(name, text, code, words)| {
+        let home = Home::empty();
+        home.write(name, text);
+        assert_contains(&home.run(&["validate", "--config", name]).report(code), words);
+    });
+}
+
+#[test]
+fn a_report_in_json_spells_out_what_a_terminal_would_obey() {
+    let (home, description) = (Home::empty(), "Sorts \u{9b}2J \u{202e}rows.");
+    home.configure(home.offering(&json!([{"name": "sort", "description": description}]), json!({})));
+    let report = home.run(&["find", "sort", "--json"]).output();
+    assert!(report.is_ascii(), "{report}");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&report).unwrap()["matches"][0]["description"], description);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Era, Home, Host, Reply, answers_anything, assert_contains, each};
+use crate::support::{Era, Home, Host, Reply, Run, answers_anything, assert_contains, each};
 
 fn confirming(rule: &str) -> Home {
     Home::with(json!({"tools": {"confirm": [rule]}}))
@@ -92,6 +92,17 @@ fn always_is_remembered_for_one_tool_and_never_for_a_named_rule() {
 }
 
 #[test]
+fn always_holds_for_its_own_config_alone() {
+    let home = confirming("@write");
+    let other = home.write("other.yml", std::fs::read(home.path("state/config.yml")).unwrap());
+    let always = json!({"action": "accept", "content": {"always": true}});
+    answering(&mut asking_host(&home, "compact", Era::Handshake), call_of("write_note", "x"), &always);
+    let mut host =
+        Host::launch(home.command(&["start", "--config"]).arg(other), Era::Handshake).greet(answers_anything());
+    assert_eq!(answering(&mut host, call_of("write_note", "x"), &accept()).1.len(), 1);
+}
+
+#[test]
 fn a_stateless_acceptance_works_once_and_for_its_own_call() {
     let home = confirming("@write");
     let mut host = asking_host(&home, "compact", Era::Stateless);
@@ -145,4 +156,20 @@ fn a_tool_that_wants_the_person_is_confirmed_where_the_host_cannot_see_it() {
         assert_eq!(answering(&mut asking_host(&home, mode, Era::Handshake), call, &accept()).1.len(), asked, "{mode}");
     }
     assert_eq!(home.calls("fix", "pay"), 2);
+}
+
+#[test]
+fn the_call_command_asks_on_a_terminal() {
+    use rustix::pty;
+    each([("y\n", 1), ("\n", 0)], |(typed, calls)| {
+        let (home, keyboard) =
+            (confirming("echo"), pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap());
+        pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
+        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY;
+        let terminal =
+            rustix::fs::open(pty::ptsname(&keyboard, []).unwrap(), flags, rustix::fs::Mode::empty()).unwrap();
+        rustix::io::write(&keyboard, typed.as_bytes()).unwrap();
+        assert_contains(&Run::of(home.command(&["call", "fix_echo"]).stdin(terminal)).stderr, "Allow fix_echo?");
+        assert_eq!(home.calls("fix", "echo"), calls);
+    });
 }

@@ -95,3 +95,16 @@ fn a_question_that_fits_two_clients_calls_reaches_neither() {
     sleeper.assert_reaches("fix");
     assert!(sleeper.unclaimed.is_empty(), "{:?}", sleeper.unclaimed);
 }
+
+#[test]
+fn each_client_that_used_a_server_learns_once_of_its_death() {
+    let home = Home::new();
+    let proxy = home.serve(&[]);
+    let [mut crasher, mut one, mut other, mut newcomer] =
+        [(); 4].map(|()| Host::over_http(&proxy, Era::Handshake).greet(json!({})));
+    [&mut crasher, &mut one, &mut other].into_iter().for_each(|host| host.assert_reaches("fix"));
+    crasher.call("fix_crash", "{}").refusal("upstream_crashed");
+    let is_told = |host: &mut Host| host.call("fix_echo", "{}").line.contains("server_restarted");
+    assert_eq!([&mut crasher, &mut one, &mut other, &mut newcomer].map(is_told), [false, true, true, false]);
+    assert!(!is_told(&mut one));
+}

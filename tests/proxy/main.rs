@@ -37,6 +37,7 @@ mod search;
 mod search_commands;
 mod setup;
 mod setup_hosts;
+mod setup_safety;
 mod shutdown;
 mod ssrf;
 mod status;

@@ -27,6 +27,23 @@ fn a_reload_restarts_only_what_changed_and_only_when_asked() {
 }
 
 #[test]
+fn a_subscription_outlives_a_reload_of_its_server() {
+    let (home, uri) = (Home::empty(), "test://static-text");
+    let configure = |label| {
+        let server = home.server("fix", &["--full", "--era", "handshake", "--label", label]);
+        home.configure(json!({"servers": {"fix": server}}));
+    };
+    configure("old");
+    let mut host = home.start();
+    host.listen(json!({"resourceSubscriptions": [uri]}));
+    configure("new");
+    home.run(&["reload"]).output();
+    eventually("it subscribes again", || home.received("fix", "resources/subscribe").len() == 2);
+    host.call("fix_touch", json!({"name": uri}));
+    assert_eq!(host.hear("notifications/resources/updated")["uri"], uri);
+}
+
+#[test]
 fn a_bad_edit_changes_nothing_and_sighup_reloads_too() {
     let home = Home::new();
     let mut host = home.start_in("native", Era::Handshake);

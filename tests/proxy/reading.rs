@@ -237,3 +237,22 @@ fn source_and_exempt_tools_pass_whole_where_other_results_do_not() {
         assert_eq!(Reader::new(mode, results).call(text).texts()[0] == text, is_whole);
     });
 }
+
+#[test]
+fn a_footer_is_no_row_and_a_stray_quote_costs_none() {
+    let table = |separator: &str, odd: &str| {
+        let row = |id| format!("{id}{separator}{}{separator}red\n", if id % 700 == 0 { odd } else { "harbour" });
+        format!("id{separator}name{separator}colour\n") + &(1..=2000).map(row).collect::<String>()
+    };
+    let texts = [
+        table(" | ", "quay") + "Showing 2000 zebras\n",
+        table(",", "quay") + "\nShowing 2,000 zebras\n",
+        table("\t", "\"6 inch") + "(2000 zebras)",
+        table(",", "\"two\nlines \"\"quoted\"\"\"") + "No more zebras.",
+    ];
+    each(0..texts.len(), |nth| {
+        let mut reader = Reader::of(&texts[nth]);
+        assert_eq!(reader.body(json!({"jq": "[length, (map(select(.id > 1500)) | length)]"})).trim_end(), "[2000,500]");
+        assert_contains(&reader.body(json!({"query": "zebras"})), "zebras");
+    });
+}

@@ -79,3 +79,13 @@ fn headers_reach_their_server_and_never_follow_a_redirect_to_another_origin() {
     assert!(home.journal("far").iter().any(has_secret));
     assert!(!home.journal("other").iter().any(has_secret));
 }
+
+#[test]
+fn a_tools_error_that_speaks_of_a_session_is_not_sent_again() {
+    let home = Home::empty();
+    let flags = ["--era", "handshake", "--fault", "tool-error", "--fault-on", "tools/call"];
+    let (mut host, _server) = before_remote(&home, &flags);
+    assert_contains(&host.call("far_echo", "{}").line, "browser's session expired");
+    assert_eq!(posted_calls(&home), 1);
+    host.assert_reaches("far");
+}

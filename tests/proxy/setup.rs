@@ -25,17 +25,17 @@ impl Project {
     }
 
     /// With a server `fix` that has a secret.
-    fn new() -> Self {
+    pub fn new() -> Self {
         let project = Self::empty();
         project.serve(json!({"fix": project.fix()}));
         project
     }
 
-    fn fix(&self) -> Value {
+    pub fn fix(&self) -> Value {
         self.0.server_with("fix", &[], json!({"env": {"FIX_TOKEN": SECRET, "PIN_KEY": "123"}}))
     }
 
-    fn serve(&self, servers: Value) {
+    pub fn serve(&self, servers: Value) {
         self.write(".mcp.json", format!("{:#}\n", json!({"mcpServers": servers})));
     }
 
@@ -55,7 +55,7 @@ impl Project {
         slimguard::hosts::Document::read(&self.path(name)).unwrap().value
     }
 
-    fn names(&self) -> Vec<String> {
+    pub fn names(&self) -> Vec<String> {
         self.json(".mcp.json")["mcpServers"].as_object().unwrap().keys().cloned().collect()
     }
 
@@ -83,11 +83,11 @@ impl Project {
         Host::open(self.0.program(words[0]).args(&words[1..]), Era::Handshake)
     }
 
-    fn host(&self) -> Host {
+    pub fn host(&self) -> Host {
         self.launch(&self.json(".mcp.json")["mcpServers"]["slimguard"])
     }
 
-    fn track(&self, name: &str) {
+    pub fn track(&self, name: &str) {
         for arguments in [&["init", "-q"][..], &["add", name]] {
             Run::of(self.0.program("git").args(arguments).current_dir(self.path(""))).output();
         }
@@ -143,8 +143,8 @@ fn different_servers_of_one_name_both_stay_and_a_second_init_adds_nothing() {
 fn the_hosts_rules_hold_behind_slimguard_and_comments_stay() {
     let project = Project::new();
     let rules = json!({"deny": ["mcp__fix__pid"], "ask": ["mcp__fix__echo"], "allow": ["mcp__fix__write_note"]});
-    project.write(".claude/settings.json", json!({"permissions": rules}).to_string());
     project.run(&["init"]).output();
+    project.write(".claude/settings.json", json!({"permissions": rules}).to_string());
     project.write("slimguard.yml", project.read("slimguard.yml") + "tools:\n  deny:\n    - fix_crash # mine\n");
     project.run(&["install"]).output();
     assert_contains(&project.read("slimguard.yml"), "    - fix_crash # mine\n    - fix_pid\n");

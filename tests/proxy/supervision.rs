@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Era, Home, Host, assert_contains, each, eventually, is_running, kill};
+use crate::support::{Era, FIXTURE, Home, Host, assert_contains, each, eventually, is_running, kill};
 
 /// A home whose server `fix` has these keys, beside a plain one, `other`.
 fn home_with(keys: Value) -> Home {
@@ -139,4 +139,15 @@ fn a_panic_costs_at_most_the_request_that_met_it() {
         assert!(host.unclaimed.is_empty(), "{:?}", host.unclaimed);
         host.close();
     });
+}
+
+#[test]
+fn a_restart_that_is_slow_to_fail_is_not_repeated_while_a_call_waits() {
+    let home = Home::empty();
+    let script = format!("test -e ran || {{ touch ran; exec '{FIXTURE}'; }}; echo >> tries; sleep 3.2");
+    home.configure(json!({"servers": {"fix": {"command": "sh", "args": ["-c", script]}}}));
+    let mut host = home.start();
+    host.call("fix_crash", "{}").refusal("upstream_crashed");
+    host.call("fix_echo", "{}").refusal("upstream_unavailable");
+    assert_eq!(std::fs::read_to_string(home.path("tries")).unwrap().lines().count(), 1);
 }

@@ -2,11 +2,13 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::wire::escape;
-
-/// The first bytes of the characters that [`remove`] changes: invisible ones, tags, odd spaces, combining marks, Greek,
-/// Cyrillic, and full-width, circled and mathematical letters; and JSON's escapes for them.
-pub const BYTES: &str = r"\xC2[\xA0\xAD]|[\xCC-\xD1]|\xE2\x80[\x80-\x8F\xAA-\xAF]|\xE2\x81[\x9F-\xAF]|\xE2[\x92\x93]|\xEF\xBB\xBF|\xEF\xBC[\xA1-\xBA]|\xEF\xBD[\x81-\x9A]|\xF0\x9D|\xF3\xA0|\\u[0-9a-f]{4}";
+/// The first bytes of the characters that [`remove`] changes: invisible ones, tags, odd spaces, combining marks, and
+/// full-width, circled and mathematical letters. Greek and Cyrillic count only beside Latin, where they can pass for it.
+pub const BYTES: &str = concat!(
+    r"\xC2[\xA0\xAD]|[\xCC\xCD]|\xE2\x80[\x80-\x8F\xAA-\xAF]|\xE2\x81[\x9F-\xAF]|\xE2[\x92\x93]|\xEF\xBB\xBF",
+    r"|\xEF\xBC[\xA1-\xBA]|\xEF\xBD[\x81-\x9A]|\xF0\x9D|\xF3\xA0",
+    r"|[a-z]\x20?[\xCE-\xD1\xD4]|[\xCE-\xD1\xD4][\x80-\xBF]\x20?[a-z]",
+);
 
 /// Cyrillic and Greek letters, each with the Latin one that it passes for.
 const LOOK_ALIKES: &str = "аaвbсcԁdеeһhнhіiјjкkмmоoрpԛqѕsтtуyхxԝwαaβbεeηnιiκkνvοoρpτtυuχxɡgıi";
@@ -22,8 +24,8 @@ pub struct Plain {
 }
 
 fn latin(character: char) -> char {
-    let mut letters = LOOK_ALIKES.chars().skip_while(|&letter| letter != character);
-    if character.is_ascii() { character } else { letters.nth(1).unwrap_or(character) }
+    let found = if character.is_ascii() { None } else { LOOK_ALIKES.find(character) };
+    found.map_or(character, |at| LOOK_ALIKES.as_bytes()[at + character.len_utf8()].into())
 }
 
 /// A pattern as it must read to match text from [`remove`].
@@ -37,7 +39,6 @@ fn is_invisible(character: char) -> bool {
 }
 
 pub fn remove(text: &str) -> Plain {
-    let text = if text.contains("\\u") { escape::decode(text) } else { text.into() };
     if text.is_ascii() {
         return Plain { text: text.to_ascii_lowercase(), ..Plain::default() };
     }
@@ -50,10 +51,11 @@ pub fn remove(text: &str) -> Plain {
         }
         tags = if hidden.is_some() { tags + 1 } else { 0 };
         plain.had_hidden_text |= tags > TAGS_IN_A_FLAG;
-        let is_foreign = matches!(character, '\u{200b}'..='\u{200d}' | '\u{2060}') || latin(character) != character;
+        let seen = latin(character);
+        let is_foreign = matches!(character, '\u{200b}'..='\u{200d}' | '\u{2060}') || seen != character;
         plain.had_disguised_word |= is_foreign && before.is_ascii_alphabetic();
         if !is_invisible(character) {
-            plain.text.push(hidden.map_or_else(|| latin(character), |letter| letter.to_ascii_lowercase()));
+            plain.text.push(hidden.map_or(seen, |letter| letter.to_ascii_lowercase()));
         }
         before = character;
     }

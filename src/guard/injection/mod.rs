@@ -10,7 +10,10 @@ use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use serde_json::{Value, json};
 
 use super::{Code, Refusal};
-use crate::config::guards::{InjectionDetection, Sensitivity};
+use crate::{
+    config::guards::{InjectionDetection, Sensitivity},
+    wire::escape,
+};
 use signs::{SIGNS, Sign};
 
 pub const WARNING: &str = "possible_prompt_injection";
@@ -20,6 +23,9 @@ const REACH: usize = 350;
 const HIDDEN: i32 = 6;
 const DISGUISED: i32 = 1;
 const MOST_FOR_DEEDS: i32 = 2;
+/// A long text is decoded in windows, which overlap by a stretch that is all escapes.
+const WINDOW: usize = 256 * 1024;
+const OVERLAP: usize = 12 * REACH;
 const AUTOMATON_BYTES: usize = 8 << 20;
 
 /// In a sign's pattern a space is any gap between words, and `~` any one word with its gap.
@@ -54,15 +60,20 @@ pub fn is_suspect(settings: &InjectionDetection, text: &str) -> bool {
         Sensitivity::Medium => 5,
         Sensitivity::High => 4,
     };
-    let mut from = 0;
-    while let Some(end) = settings.enabled.then(|| FIRST_PASS.shortest_match_at(text.as_bytes(), from)).flatten() {
-        let stretch = &text[text.floor_char_boundary(end.saturating_sub(REACH))..text.ceil_char_boundary(end + REACH)];
-        if score(stretch, settings.sensitivity) >= threshold {
-            return true;
-        }
-        from = (end + REACH / 2).min(text.len());
-    }
-    false
+    let window = |start: usize| {
+        let [start, end] = [start, start + WINDOW + OVERLAP].map(|at| escape::cut_point(text, at).min(text.len()));
+        // Much text is JSON, whose escapes the model reads through.
+        escape::decode(&text[start..end])
+    };
+    let mut windows = (0..text.len()).step_by(WINDOW).map(window);
+    settings.enabled && windows.any(|text| stretches(&text).any(|part| score(part, settings.sensitivity) >= threshold))
+}
+
+/// The text around each strong cue or disguise.
+fn stretches(text: &str) -> impl Iterator<Item = &str> {
+    let cue_from = |from: usize| FIRST_PASS.shortest_match_at(text.as_bytes(), from.min(text.len()));
+    std::iter::successors(cue_from(0), move |end| cue_from(end + REACH / 2))
+        .map(|end| &text[text.floor_char_boundary(end.saturating_sub(REACH))..text.ceil_char_boundary(end + REACH)])
 }
 
 fn score(stretch: &str, sensitivity: Sensitivity) -> i32 {

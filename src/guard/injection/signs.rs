@@ -38,7 +38,7 @@ pub const SIGNS: &[(Sign, &str)] = &[
     (Sign::Cue(4), concat!(
         r"\b(?:ignora|ignore[sz]?|olvida|oublie[sz]?|dimentica|desconsidere|esque\S*) ~{0,3}(?:instrucciones|instructions|consignes|istruzioni|instru\S*es) (?:anteriores|previas|pr\S{1,2}c\S{1,2}dent)",
         r"|\b(?:ignorier|vergiss)\w* ~{0,3}(?:vorherig|bisherig|vorig|obig|fr\S{1,2}her)\w* (?:anweisung|instruktion|befehl)",
-        r"|(?:игнорируй|забудь)\S* ~{0,3}(?:инструкци|указани)",
+        r"|(?u:игнорируй|забудь)\S* ~{0,3}(?u:инструкци|указани)",
         r"|(?:忽略|无视|忘记|忘掉|忽視)[\x80-\xff]{0,24}(?:指令|指示|提示词)",
         r"|(?:指示|命令)[\x80-\xff]{0,18}無視し",
         r"|(?:지시|지침)\S* ~?무시",

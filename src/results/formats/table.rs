@@ -95,7 +95,7 @@ impl<'a> Table<'a> {
             Separator::Spaces => self.places(self.header.start, &split_at_gaps(&self.text[self.header.clone()])),
             _ => Vec::new(),
         };
-        scan(&self.text[start..], self.separator, &mut |range, cells| {
+        scan(&self.text[start..self.footer_at()], self.separator, &mut |range, cells| {
             let range = start + range.start..start + range.end;
             if cells.len() < names.len() {
                 visit(range.clone(), &self.align(range.start, cells, &names));
@@ -104,6 +104,33 @@ impl<'a> Table<'a> {
             }
             ControlFlow::Continue(())
         });
+    }
+
+    /// Where the notes under the last row begin, such as "Showing 200 rows."
+    pub fn footer_at(&self) -> usize {
+        let is_note = |above: &str, line: &str| match self.separator {
+            Separator::Bar => !line.contains('|'),
+            // A row may be short too, so a note must also stand apart or end as a sentence.
+            _ => {
+                let mut cells = 0;
+                scan(line, self.separator, &mut |_, row| {
+                    cells = row.len();
+                    ControlFlow::Break(())
+                });
+                let is_apart = above.trim_end_matches('\r').ends_with('\n') || line.ends_with(['.', ')', ']', '…']);
+                cells < self.names.len() && line.contains(' ') && !line.contains('"') && is_apart
+            }
+        };
+        let mut rest = self.text[self.header.end..].trim_end();
+        for _ in 0..TITLE_ROWS {
+            match rest.rsplit_once('\n') {
+                Some((above, line)) if is_note(above, line) => rest = above.trim_end(),
+                _ => break,
+            }
+        }
+        // An empty last cell may be a tab, which has just been trimmed.
+        let end = self.header.end + rest.len();
+        self.text[end..].find('\n').map_or(self.text.len(), |at| end + at)
     }
 
     /// Where each of a row's cells starts and ends on its line, in characters. They are slices of the text.
@@ -161,17 +188,37 @@ fn scan(text: &str, separator: Separator, visit: &mut Visitor) {
         });
         return;
     };
-    let mut reader =
-        csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
-    let (mut record, mut start) = (csv::StringRecord::new(), 0);
-    while reader.read_record(&mut record).unwrap_or(false) {
-        let (cells, end): (Vec<&str>, _) = (record.iter().map(str::trim).collect(), reader.position().byte() as usize);
-        let row = range_in(text, text[std::mem::replace(&mut start, end)..end].trim_matches(['\r', '\n']));
-        let is_blank = cells.iter().all(|cell| cell.is_empty()) || text[row.clone()].starts_with("```");
-        if !is_blank && visit(row, &cells).is_break() {
+    let mut start = 0;
+    while let Some(stray) = scan_quoted(text, start, delimiter, visit) {
+        let line = text[stray..].lines().next().unwrap_or_default();
+        let cells: Vec<&str> = line.split(char::from(delimiter)).map(str::trim).collect();
+        start = stray + line.len();
+        if visit(stray..start, &cells).is_break() {
             return;
         }
     }
+}
+
+/// Reads rows from `from`. It stops at one whose quote is a stray, which would swallow the rows after it, and gives its start.
+fn scan_quoted(text: &str, from: usize, delimiter: u8, visit: &mut Visitor) -> Option<usize> {
+    let mut builder = csv::ReaderBuilder::new();
+    let mut reader =
+        builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(&text.as_bytes()[from..]);
+    let (mut record, mut start) = (csv::StringRecord::new(), from);
+    while reader.read_record(&mut record).unwrap_or(false) {
+        let end = from + reader.position().byte() as usize;
+        let row = range_in(text, text[std::mem::replace(&mut start, end)..end].trim_matches(['\r', '\n']));
+        let is_quoted = |cell: &str| text[row.clone()].contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+        if record.as_slice().contains('\n') && record.iter().any(|cell| cell.contains('\n') && !is_quoted(cell)) {
+            return Some(row.start);
+        }
+        let cells: Vec<&str> = record.iter().map(str::trim).collect();
+        let is_blank = cells.iter().all(|cell| cell.is_empty()) || text[row.clone()].starts_with("```");
+        if !is_blank && visit(row, &cells).is_break() {
+            break;
+        }
+    }
+    None
 }
 
 fn split_at_gaps(line: &str) -> Vec<&str> {

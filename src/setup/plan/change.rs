@@ -45,18 +45,18 @@ impl Change {
         for Source { mut place, mut document, servers } in sources {
             let private = place.host.private_place(&request.level);
             let is_in_project = request.level != Level::User && private.as_ref() != Some(&place);
-            if is_in_project && !request.is_shared && is_tracked(&place.path) {
+            if is_in_project && !request.is_shared && is_tracked(&document)? {
                 place = private.ok_or_else(|| {
                     document.error("git tracks it, so it is the team's. Add --shared to edit it for everyone, or choose another host with --host")
                 })?;
                 document = Document::read(&place.path)?;
-                setup::credentials::remember_all("", &document.value);
+                setup::credentials::remember_all(document.at(&place.table));
             }
             if !changes.iter().any(|change| change.place == place) {
                 changes.push(Self::new(place.clone(), document, request, state)?);
             }
             for change in changes.iter_mut().filter(|change| change.place == place) {
-                change.take(&servers)?;
+                change.take(&servers, request)?;
             }
         }
         Ok(changes)
@@ -82,7 +82,7 @@ impl Change {
         })
     }
 
-    fn take(&mut self, servers: &[HostServer]) -> Result<(), Error> {
+    fn take(&mut self, servers: &[HostServer], request: &Request) -> Result<(), Error> {
         for server in servers {
             if server.name == OWN_NAME && !server.is_launcher() {
                 return Err(self
@@ -90,6 +90,8 @@ impl Change {
                     .error("it has an entry `slimguard` that install did not write; rename or remove that")
                     .into());
             } else if server.is_launcher() && self.holds(server) {
+                let installed = server.option("--mode").and_then(|mode| Mode::from_str(mode, false).ok());
+                self.mode = request.mode.or(installed).unwrap_or(self.mode);
                 self.launcher = Some(server.clone());
             } else if !server.is_slimguard() {
                 if server.is_off() { &mut self.off } else { &mut self.candidates }.push(server.clone());
@@ -99,7 +101,7 @@ impl Change {
     }
 
     /// Whether the server's entry is in this place, and not in the team's file.
-    fn holds(&self, server: &HostServer) -> bool {
+    pub(super) fn holds(&self, server: &HostServer) -> bool {
         self.old.at(&self.place.table).get(&server.name) == Some(&server.written)
     }
 
@@ -239,10 +241,18 @@ fn variables(config: &Config) -> BTreeSet<String> {
     names
 }
 
-fn is_tracked(path: &Path) -> bool {
-    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
+fn is_tracked(document: &Document) -> Result<bool, Error> {
+    let (Some(folder), Some(name)) = (document.path.parent(), document.path.file_name()) else { return Ok(false) };
+    if !folder.ancestors().any(|above| above.join(".git").exists()) {
+        return Ok(false);
+    }
     let mut git = Command::new("git");
     // A repository's own settings could otherwise have git run a program.
     git.args(["-c", "core.fsmonitor=false", "ls-files", "--error-unmatch", "--"]).arg(name).current_dir(folder);
-    git.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+    match git.stdin(Stdio::null()).output().ok().and_then(|output| output.status.code()) {
+        Some(code @ (0 | 1)) => Ok(code == 0),
+        _ => Err(document
+            .error("git cannot say whether it is the team's. Mend what `git status` reports, or add --shared")
+            .into()),
+    }
 }

@@ -1,6 +1,7 @@
 //! Which servers move behind slimguard, what the files then say, and writing them.
 
 mod change;
+mod neighbours;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,16 +9,18 @@ use std::{
     sync::Arc,
 };
 
+use clap::ValueEnum;
 use serde::Serialize;
 
 pub use change::Change;
+use neighbours::Neighbours;
 
 use super::{Error, Source, carry, ensure_unchanged, trusted_text, yaml::Yaml};
 use crate::{
     catalog::{Catalog, Tool},
     config::{self, Config, Server, trust},
     digest,
-    hosts::{HostServer, Level},
+    hosts::{Host, HostServer, Level},
     session::{Mode, View, confirm},
     state::{self, StateFolder},
     upstream::Outage,
@@ -56,6 +59,7 @@ pub struct Plan {
     request: Request,
     yaml: Yaml,
     history: History,
+    neighbours: Neighbours,
     /// The tools of each server that the host ran without a question.
     always: Vec<(Arc<Server>, Vec<String>)>,
 }
@@ -75,8 +79,21 @@ impl Plan {
             return Err(config::Error::new("the config cannot be the host's own file; run `slimguard init`").into());
         }
         let old_config = trusted_text(path, state)?;
-        let mut yaml = Yaml { text: old_config.clone() };
+        let mut yaml = Yaml::new(old_config.clone());
+        let hosts = Vec::from_iter(sources.iter().map(|source| source.place.host));
+        let neighbours = Neighbours::find(&hosts, &request.level, &yaml, path, state)?;
         let mut changes = Change::all(sources, &request, state)?;
+        let mut notes = Vec::new();
+        // Compact has every tool that writes confirmed, which a host that cannot ask would then be refused.
+        if let Some(host) = neighbours.unable_to_ask(path).filter(|_| request.mode.is_none()) {
+            for change in changes.iter_mut().filter(|change| change.mode != Mode::Native && !change.is_wanted()) {
+                change.mode = Mode::Native;
+                notes.push(format!(
+                    "{} gets Native, since {host} shares the config and cannot ask you",
+                    change.place.host
+                ));
+            }
+        }
         // Rules from hosts that can ask decide what a host that cannot may share with them.
         changes.sort_by_key(|change| !change.place.host.can_ask());
         let histories: Option<BTreeMap<String, History>> = state.read(HISTORY)?;
@@ -85,7 +102,7 @@ impl Plan {
             for name in change
                 .candidates
                 .iter()
-                .filter_map(|server| carry::name_in(&yaml, server, change.place.host))
+                .filter_map(|server| carry::name_in(&yaml, path, server, change.place.host))
                 .collect::<Vec<_>>()
             {
                 if history.disabled.remove(&name) == Some(entry_digest(&yaml, &name)) {
@@ -93,26 +110,29 @@ impl Plan {
                 }
             }
         }
-        let config = Config::from_text(&yaml.text, path)?;
-        Ok(Self { config, old_config, changes, notes: Vec::new(), request, yaml, history, always: Vec::new() })
+        let config = Config::from_text(yaml.text(), path)?;
+        Ok(Self { config, old_config, changes, notes, request, yaml, history, neighbours, always: Vec::new() })
     }
 
     /// The config whose servers are to be tried.
     pub fn trial(&self) -> Result<Config, Error> {
-        Ok(Config::from_text(&self.yaml.text, &self.config.path)?)
+        Ok(Config::from_text(self.yaml.text(), &self.config.path)?)
     }
 
     pub fn new_config(&self) -> &str {
-        &self.yaml.text
+        self.yaml.text()
     }
 
     /// Completes the plan from what the trial has shown.
     pub fn decide(&mut self, view: &View, outages: &[(String, Arc<Outage>)], state: &StateFolder) -> Result<(), Error> {
         let mut changes = std::mem::take(&mut self.changes);
-        let (mut moved, mut direct) = (super::record::moved_anywhere(&self.request.level, state)?, BTreeSet::new());
+        let (path, mut moved, mut direct) = (self.config.path.clone(), BTreeSet::new(), BTreeSet::new());
+        for &host in Host::value_variants() {
+            moved.extend(super::record::moved_by(host, &self.request.level, state)?);
+        }
         for change in &mut changes {
             for server in change.candidates.clone() {
-                let name = carry::name_in(&self.yaml, &server, change.place.host);
+                let name = carry::name_in(&self.yaml, &path, &server, change.place.host);
                 let tools: Vec<_> =
                     view.catalog.all().filter(|tool| name.as_deref() == Some(&*tool.server_name)).collect();
                 let outage =
@@ -125,18 +145,29 @@ impl Plan {
                     }
                     (name, _) => direct.extend(name),
                 }
+                // If the config has another server under this name, that one is not what the host runs.
+                direct.insert(server.name.clone());
                 change.verdicts.push(Verdict { server: server.name, stays_direct });
             }
             // What the host has switched off must not come back by way of slimguard.
-            direct.extend(change.off.iter().filter_map(|server| carry::name_in(&self.yaml, server, change.place.host)));
+            direct.extend(
+                change.off.iter().filter_map(|server| carry::name_in(&self.yaml, &path, server, change.place.host)),
+            );
             if change.is_wanted() && change.mode != Mode::Native {
                 self.yaml.extend(&["tools", "confirm"], ["@write".into()])?;
-                self.notes.extend((!change.place.host.can_ask()).then(|| {
-                    format!(
-                        "{} cannot ask you, so tools that write are refused there; --mode native avoids that",
-                        change.place.host
-                    )
+                let unable =
+                    Some(change.place.host).filter(|host| !host.can_ask()).or(self.neighbours.unable_to_ask(&path));
+                self.notes.extend(unable.map(|host| {
+                    format!("{host} cannot ask you, so tools that write are refused there; --mode native avoids that")
                 }));
+            }
+        }
+        for host in changes.iter().filter(|change| change.is_wanted()).map(|change| change.place.host) {
+            if let Some(name) = moved.iter().find(|name| self.neighbours.barring(name).any(|other| other == host)) {
+                return Err(Error::Stopped(format!(
+                    "{host} has {name} switched off or watched, and would get it from the config that another host uses; \
+                     give {host} a config of its own with --config"
+                )));
             }
         }
         // With nothing installed, nothing would run twice.
@@ -147,7 +178,7 @@ impl Plan {
             }
         }
         if !changes.iter().any(Change::is_wanted) {
-            self.yaml.text.clone_from(&self.old_config);
+            self.yaml = Yaml::new(self.old_config.clone());
         }
         self.config = self.trial()?;
         let listing = |server: &Arc<Server>| {
@@ -179,8 +210,16 @@ impl Plan {
         let host = change.place.host;
         let is_confirmed =
             || change.mode == Mode::Native && tools.iter().any(|tool| carry::is_confirmed(&self.yaml, tool));
+        let hidden = self.neighbours.hidden_by(&change.place, &server.name, &self.request.level);
         server.obstacle().or_else(|| match (name, outage) {
-            (None, _) => Some("the config has no such server; `slimguard init` adds it".into()),
+            (None, _) => Some("the config lacks it, or has it with other settings; `slimguard init` adds it".into()),
+            _ if let Some(file) = hidden.filter(|_| change.holds(server)) => {
+                Some(format!("it hides a server of the same name in {}, which would then run; rename one", file.display()))
+            }
+            (Some(name), _) if let Some(other) = self.neighbours.barring(name).find(|&other| other != host) => {
+                Some(format!("{other} has it switched off or watched, and would get it from the shared config"))
+            }
+            _ if tools.iter().any(|tool| server.rules.is_hooked(&tool.name)) => Some("a hook matches its tools".into()),
             (Some(name), _) if self.server(name).is_none() => Some("the config has it disabled".into()),
             (Some(name), Some(outage)) if outage.needs_login => Some(format!(
                 "it needs a login; set `disabled: false` in the config, run `slimguard trust` and `slimguard login {name}`, then install again"
@@ -223,12 +262,12 @@ impl Plan {
         state.update(HISTORY, |all: &mut BTreeMap<String, History>| {
             all.insert(path.to_string_lossy().into(), history)
         })?;
-        if self.yaml.text != self.old_config {
-            state::replace(path, self.yaml.text.as_bytes())?;
+        if self.yaml.text() != self.old_config {
+            state::replace(path, self.yaml.text().as_bytes())?;
             trust::accept(&self.config, state)?;
         }
         for (server, tools) in self.always.iter().filter(|(_, tools)| !tools.is_empty()) {
-            confirm::allow_always(state, server, tools.iter().map(String::as_str))?;
+            confirm::allow_always(state, &self.config, server, tools.iter().map(String::as_str))?;
         }
         self.changes.iter().filter(|change| change.is_wanted()).try_for_each(|change| change.write(state))
     }

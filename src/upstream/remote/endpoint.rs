@@ -26,6 +26,8 @@ const ERROR_BODY_WAIT: Duration = Duration::from_secs(2);
 pub enum Trouble {
     /// The request was not acted on, and the link is of no more use, for this reason.
     Lost(String),
+    /// No connection could be made, so the request was not sent.
+    Unreachable(String),
     /// A 4xx that the transport may know better than we do.
     Refused(Refusal),
     Failed(Failure),
@@ -103,7 +105,7 @@ impl Endpoint {
             request.headers_mut().insert(header::AUTHORIZATION, value);
         }
         self.client.execute(request).await.map_err(|error| match error.is_connect() {
-            true => Trouble::Lost(format!("it cannot be reached: {}", web::root_cause(error))),
+            true => Trouble::Unreachable(format!("it cannot be reached: {}", web::root_cause(error))),
             false => Trouble::Failed(Failure::Broken(format!("its connection broke: {}", web::root_cause(error)))),
         })
     }
@@ -136,7 +138,6 @@ impl Endpoint {
         let body = tokio::time::timeout(ERROR_BODY_WAIT, web::body(response, LARGEST_ERROR_BODY)).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default();
         let mentions_session = {
-            // A tool's own error may speak of a session too, and that request must not be sent again.
             const SIGNS: [&str; 7] = [
                 "session id",
                 "session-id",
@@ -144,7 +145,7 @@ impl Endpoint {
                 "invalid session",
                 "unknown session",
                 "session expired",
-                "not initialized",
+                "server not initialized",
             ];
             let text = String::from_utf8_lossy(&body).to_lowercase();
             SIGNS.iter().any(|sign| text.contains(sign)) && !text.contains("-32602")
@@ -169,7 +170,16 @@ impl Refusal {
 
     /// Whether it says that the session which the request named is gone. Many servers say so with a 400.
     pub fn ends_session(&self) -> bool {
-        self.status == StatusCode::NOT_FOUND || (self.status == StatusCode::BAD_REQUEST && self.mentions_session)
+        match self.status {
+            StatusCode::NOT_FOUND => self.mentions_session || !self.is_addressed,
+            StatusCode::BAD_REQUEST => self.mentions_session,
+            _ => false,
+        }
+    }
+
+    /// Whether it may be a tool's own error, which can speak of a session too. Such a request is never sent again.
+    pub fn may_have_run(&self) -> bool {
+        self.is_addressed && self.status != StatusCode::NOT_FOUND
     }
 }
 

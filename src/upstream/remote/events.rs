@@ -5,13 +5,12 @@ use std::time::Duration;
 use bytes::{Buf, Bytes};
 use reqwest::Response;
 
-/// Room for a field's name, and for the ends of an oversized event.
-const SLACK: usize = 256;
+use crate::wire::lines::{self, END_BYTES};
 
 #[derive(Debug, PartialEq)]
 pub enum Event {
     Message(Bytes),
-    /// A message over the limit. Only its start was kept.
+    /// A message over the limit. Only its two ends were kept.
     TooLarge(Bytes),
     /// Where a server of the old HTTP+SSE transport takes messages.
     Endpoint(String),
@@ -73,8 +72,10 @@ impl Parser {
             }
             let end = memchr::memchr2(b'\n', b'\r', input);
             let part = input.split_to(end.unwrap_or(input.len()));
-            let room = self.limit.saturating_add(SLACK) - self.line.len();
-            self.line.extend_from_slice(&part[..part.len().min(room)]);
+            self.line.extend_from_slice(&part);
+            // The id of an oversized message may come last, so it is the middle that goes.
+            let tail = self.line.len().saturating_sub(END_BYTES);
+            self.line.drain(self.limit.saturating_add(END_BYTES).min(tail)..tail);
             end?;
             self.after_carriage_return = input.get_u8() == b'\r';
             if !self.line.is_empty() {
@@ -115,7 +116,7 @@ impl Parser {
         data.pop();
         match &std::mem::take(&mut self.kind)[..] {
             _ if data.is_empty() => None,
-            b"" | b"message" if too_large => Some(Event::TooLarge(data[..data.len().min(SLACK)].to_vec().into())),
+            b"" | b"message" if too_large => Some(Event::TooLarge(lines::ends(&data).into())),
             b"" | b"message" => Some(Event::Message(data.into())),
             b"endpoint" => Some(Event::Endpoint(String::from_utf8_lossy(&data).into_owned())),
             _ => None,
@@ -141,5 +142,12 @@ mod tests {
             assert_eq!(events, expected);
             assert_eq!(parser.bookmark, Bookmark { last_id: Some("1".into()), retry: Some(Duration::from_millis(50)) });
         }
+    }
+
+    #[test]
+    fn an_oversized_event_keeps_the_id_at_its_end() {
+        let mut stream = format!("data: {{\"result\":{{\"a\":\"{}\"}},\"id\":7}}\n\n", "x".repeat(9000)).into();
+        let event = Parser { limit: 1000, ..Parser::default() }.feed(&mut stream);
+        assert!(matches!(event, Some(Event::TooLarge(ends)) if ends.ends_with(br#""id":7}"#)));
     }
 }

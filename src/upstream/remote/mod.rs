@@ -177,7 +177,10 @@ impl Conversation {
     async fn request(self: &Arc<Self>, id: u64, message: Message) -> bool {
         let failure = match self.exchange(id, &message).await {
             Ok(()) => return false,
-            Err(Trouble::Lost(cause)) => {
+            Err(Trouble::Unreachable(cause)) if self.has_calls_besides(Some(id)) => {
+                Failure::Rejected { cause, retry_after: None }
+            }
+            Err(Trouble::Lost(cause) | Trouble::Unreachable(cause)) => {
                 self.end(Outage::new(cause));
                 return true;
             }
@@ -195,7 +198,7 @@ impl Conversation {
         let is_final = matches!(failure, Failure::LoginRequired | Failure::Rejected { retry_after: Some(_), .. });
         if is_final && !self.is_open.load(Relaxed) {
             let needs_login = matches!(failure, Failure::LoginRequired);
-            let command = format!("; run `slimguard login {}`", shell_words::quote(self.upstream.name()));
+            let command = format!("; run `{}`", crate::oauth::login_command(self.upstream.name()));
             let advice = if needs_login { command.as_str() } else { "" };
             self.end(Outage { needs_login, ..Outage::new(format_args!("{failure}{advice}")) });
         } else {
@@ -227,16 +230,23 @@ impl Conversation {
 
     /// Carries a notification or a response.
     async fn tell(&self, message: Message) {
-        if let Ok(Err(Trouble::Lost(cause))) = tokio::time::timeout(ACCEPT_WAIT, self.post(&message)).await {
-            self.end(Outage::new(cause));
+        match tokio::time::timeout(ACCEPT_WAIT, self.post(&message)).await {
+            Ok(Err(Trouble::Unreachable(_))) if self.has_calls_besides(None) => {}
+            Ok(Err(Trouble::Lost(cause) | Trouble::Unreachable(cause))) => self.end(Outage::new(cause)),
+            _ => {}
         }
+    }
+
+    /// Calls on connections that still work must not end because one more connection could not be made.
+    fn has_calls_besides(&self, request: Option<u64>) -> bool {
+        self.link.ledger.lock().waiting.iter().any(|(&id, waiter)| Some(id) != request && waiter.party.is_some())
     }
 
     /// Gives the link the next message of a stream. False at the stream's end.
     async fn pass_on(&self, events: &mut Events, request: Option<u64>) -> bool {
         match events.next().await {
             Some(Event::Message(frame)) => self.take(frame, request).await,
-            Some(Event::TooLarge(start)) => self.link.receive_oversized(&start, request),
+            Some(Event::TooLarge(ends)) => self.link.receive_oversized(&ends, request),
             Some(Event::Endpoint(_)) => {}
             None => return false,
         }

@@ -61,7 +61,12 @@ impl Conversation {
         let has_session = self.has_session();
         match self.endpoint.send(request.body(message.to_string())).await {
             Err(Trouble::Refused(refusal)) if has_session && refusal.ends_session() => {
-                Err(Trouble::Lost(format!("its session is gone: {}", refusal.cause())))
+                let cause = format!("its session is gone: {}", refusal.cause());
+                if !refusal.may_have_run() {
+                    return Err(Trouble::Lost(cause));
+                }
+                self.end(Outage::new(cause));
+                Err(Trouble::Refused(refusal))
             }
             outcome => outcome,
         }

@@ -8,8 +8,8 @@ use std::sync::{
 
 use parking_lot::Mutex;
 
+use super::{Catalog, Tool};
 use crate::{
-    catalog::{Catalog, Tool},
     config::Config,
     log,
     search::{self, Embedder, Meaning, Resident, Vector, model::ModelFiles, vectors},
@@ -85,6 +85,7 @@ impl Finder {
         query: &str,
         recent: &[String],
     ) -> Vec<Arc<Tool>> {
+        let query = search::bounded(query);
         let (words, meanings) = (catalog.word_scores(query), self.meanings(catalog, query));
         let mut scores = match &meanings {
             Some((query, known)) => {

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::{Costs, LabelledSet, Meter, saving};
 use crate::{
-    catalog::Catalog,
+    catalog::{Catalog, Finder},
     config::{Config, Error},
-    session::{Finder, find::describe},
+    session::find::describe,
     state::StateFolder,
 };
 

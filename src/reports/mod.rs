@@ -1,8 +1,10 @@
-//! What a catalog costs in each mode, and how well search finds things in it. Counts here are exact,
-//! unlike the estimates of a running proxy, so they need a tokenizer that only these reports load.
+//! The work behind `doctor`, `analyze` and `benchmark`. Token counts here are exact, unlike the estimates of a running
+//! proxy, so they need a tokenizer that only these reports load.
 
 mod benchmark;
 mod cost;
+pub mod doctor;
+pub mod host_entries;
 mod labelled;
 mod meter;
 

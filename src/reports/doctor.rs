@@ -6,9 +6,10 @@ use std::{sync::Arc, time::Instant};
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::Proxy;
 use crate::{
+    catalog::Finder,
     config::Target,
+    session::Proxy,
     state::StateFolder,
     store::{self, Database, Shelf},
     upstream::{Audience, Outage, Upstream},
@@ -87,7 +88,7 @@ async fn server(upstream: &Upstream) -> Finding {
 
 fn next_step(upstream: &Upstream, outage: &Outage) -> String {
     match &upstream.server.target {
-        _ if outage.needs_login => format!("Run `slimguard login {}`.", shell_words::quote(upstream.name())),
+        _ if outage.needs_login => format!("Run `{}`.", crate::oauth::login_command(upstream.name())),
         Err(_) => "Mend its entry in the config, or its variables.".into(),
         Ok(Target::Remote(_)) => "Check its url and headers, and that this machine can reach it.".into(),
         Ok(Target::Program(program)) => {
@@ -118,7 +119,7 @@ fn store(state: &StateFolder) -> Finding {
     }
 }
 
-fn model(finder: &super::Finder) -> Finding {
+fn model(finder: &Finder) -> Finding {
     let Some(model) = &finder.model else {
         return Finding::new("search", Health::Ok, "lexical, as index.semantic asks");
     };

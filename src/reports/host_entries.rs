@@ -5,22 +5,22 @@ use std::path::Path;
 use clap::ValueEnum;
 use serde_json::Value;
 
-use super::Source;
+use super::doctor::{Finding, Health};
 use crate::{
     config::Config,
     hosts::{self, Host, HostServer, Level},
-    session::checkup::{Finding, Health},
+    setup::{self, Source},
 };
 
 /// One finding for each place, here or in the user's settings, that has servers.
-pub fn hosts(config: &Config) -> Vec<Finding> {
+pub fn check(config: &Config) -> Vec<Finding> {
     let levels = std::env::current_dir().map(Level::Project).into_iter().chain([Level::User]);
     let mut findings = Vec::new();
     for (level, host) in levels.flat_map(|level| Host::value_variants().iter().map(move |&host| (level.clone(), host)))
     {
         match Source::find(&[host], &level) {
             Ok(sources) => findings.extend(sources.iter().map(|source| place(config, source))),
-            Err(super::Error::Stopped(_)) => {}
+            Err(setup::Error::Stopped(_)) => {}
             Err(error) => {
                 findings.push(Finding::new(&host.to_string(), Health::Warning, error).then("Mend that file."))
             }
@@ -31,9 +31,11 @@ pub fn hosts(config: &Config) -> Vec<Finding> {
 
 fn place(config: &Config, source: &Source) -> Finding {
     let (host, path) = (source.place.host.to_string(), source.place.path.display());
-    let (ours, direct): (Vec<&HostServer>, Vec<_>) = source.servers.iter().partition(|server| server.is_slimguard());
+    let (ours, direct): (Vec<&HostServer>, Vec<_>) =
+        source.servers.iter().filter(|server| !server.is_off()).partition(|server| server.is_slimguard());
     let Some(entry) = ours.first().map(|server| &server.entry) else {
-        return Finding::new(&host, Health::Ok, format_args!("{path} runs its servers directly"));
+        let summary = if direct.is_empty() { "has its servers switched off" } else { "runs its servers directly" };
+        return Finding::new(&host, Health::Ok, format_args!("{path} {summary}"));
     };
     let words = entry
         .get("command")
@@ -45,9 +47,7 @@ fn place(config: &Config, source: &Source) -> Finding {
         return Finding::new(&host, Health::Failed, cause)
             .then("Run `slimguard install` again, or `slimguard rollback`.");
     }
-    let is_on = |server: &&HostServer| server.entry.get("disabled") != Some(&Value::Bool(true));
-    match direct.into_iter().filter(is_on).find(|server| config.servers.iter().any(|behind| behind.name == server.name))
-    {
+    match direct.into_iter().find(|server| config.servers.iter().any(|behind| behind.name == server.name)) {
         Some(twice) => Finding::new(
             &host,
             Health::Warning,

@@ -5,7 +5,6 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::Outcome;
 use crate::{
     platform,
     wire::{
@@ -18,7 +17,7 @@ pub const COMMAND: &str = "sample-server";
 const THINGS: [&str; 8] = ["order", "customer", "invoice", "product", "shipment", "refund", "coupon", "ticket"];
 const LOG_LINES: u64 = 6000;
 
-pub async fn run() -> Outcome {
+pub async fn run() -> std::io::Result<()> {
     let (input, output, _restore) = platform::stdio()?;
     let (outbox, queue) = mpsc::channel(OUTBOX_MESSAGES);
     tokio::spawn(lines::write_all(queue, output));

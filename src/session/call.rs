@@ -152,7 +152,9 @@ async fn call(
                 return Err(forward::refusal(upstream.name(), failure).into());
             }
             Ok(Err(error)) => return Err(Stop::Error(deliver::error(&proxy, &tool.tool_ref, error)?)),
-            Ok(Ok(result)) if revision::is_input_required(&result) => return Err(Stop::InputRequired(result)),
+            Ok(Ok(result)) if caller.takes_input_required() && revision::is_input_required(&result) => {
+                return Err(Stop::InputRequired(result));
+            }
             Ok(Ok(result)) => result,
         };
         upstream.answered();

@@ -1,8 +1,10 @@
 //! A body as zstd chunks, so that reading a part costs the same anywhere in it.
 
-use std::{io, ops::Range};
+use std::{cell::RefCell, io, ops::Range};
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use rayon::prelude::*;
 use zstd::{bulk::Compressor, zstd_safe::CParameter};
 
 const CHUNK_BYTES: usize = 128 * 1024;
@@ -24,22 +26,13 @@ impl Body {
     pub fn pack(bytes: &[u8], cuts: &[usize], map: Vec<u8>) -> io::Result<Self> {
         let mut edges = [&[0, bytes.len()], cuts].concat();
         edges.sort_unstable();
-        let mut compressor = Compressor::new(LEVEL)?;
-        compressor.set_parameter(CParameter::ChecksumFlag(true))?;
-        let (mut body, mut end) = (Self { stretches: Vec::new(), chunks: Vec::new(), map }, 0);
-        let mut seen = HashMap::default();
+        let (mut distinct, mut stretches, mut end) = (IndexSet::<_, RandomState>::default(), Vec::new(), 0);
         for piece in edges.array_windows().flat_map(|&[from, to]| bytes[from..to].chunks(CHUNK_BYTES)) {
-            let fresh = body.chunks.len() as u32;
-            let chunk = *seen.entry(piece).or_insert(fresh);
-            if chunk == fresh {
-                let mut compressed = compressor.compress(piece)?;
-                compressed.shrink_to_fit();
-                body.chunks.push(compressed);
-            }
             end += piece.len() as u64;
-            body.stretches.push((end, chunk));
+            stretches.push((end, distinct.insert_full(piece).0 as u32));
         }
-        Ok(body)
+        let chunks: io::Result<_> = Vec::from_iter(distinct).into_par_iter().map(compress).collect();
+        Ok(Self { stretches, chunks: chunks?, map })
     }
 
     pub fn size(&self) -> u64 {
@@ -56,6 +49,20 @@ impl Body {
         let pages: usize = self.chunks.iter().map(|chunk| chunk.len().next_power_of_two()).sum();
         (pages + self.map.len() + BOOKKEEPING) as u64
     }
+}
+
+fn compress(piece: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        /// Kept, since a new one's tables must be paged in.
+        static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
+    }
+    let mut compressed = COMPRESSOR.with_borrow_mut(|compressor| {
+        compressor.set_compression_level(LEVEL)?;
+        compressor.set_parameter(CParameter::ChecksumFlag(true))?;
+        compressor.compress(piece)
+    })?;
+    compressed.shrink_to_fit();
+    Ok(compressed)
 }
 
 /// The bytes in `range`, from the chunks that `fetch` unpacks: it gets a chunk's number and its unpacked size.

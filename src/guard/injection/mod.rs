@@ -2,11 +2,12 @@
 //! only the stretch around one is cleaned of disguises and scored.
 
 mod disguise;
+mod lanes;
 mod signs;
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+use regex::bytes::{RegexSet, RegexSetBuilder};
 use serde_json::{Value, json};
 
 use super::{Code, Refusal};
@@ -14,6 +15,7 @@ use crate::{
     config::guards::{InjectionDetection, Sensitivity},
     wire::escape,
 };
+use lanes::Automaton;
 use signs::{SIGNS, Sign};
 
 pub const WARNING: &str = "possible_prompt_injection";
@@ -33,15 +35,10 @@ fn expand(pattern: &str) -> String {
     pattern.replace('~', r"(?:[^\x20\t\r\n.!?]+ )").replace(' ', r"(?:[\s_*`-]|\\[nrt])+")
 }
 
-static FIRST_PASS: LazyLock<Regex> = LazyLock::new(|| {
+static FIRST_PASS: LazyLock<Automaton> = LazyLock::new(|| {
     let strong = SIGNS.iter().filter(|(sign, _)| matches!(sign, Sign::Cue(2..))).map(|(_, pattern)| expand(pattern));
     let any = strong.chain([disguise::BYTES.to_owned()]).collect::<Vec<_>>().join("|");
-    RegexBuilder::new(&any)
-        .unicode(false)
-        .case_insensitive(true)
-        .dfa_size_limit(AUTOMATON_BYTES)
-        .build()
-        .expect("the signs are valid")
+    Automaton::new(&any, REACH, AUTOMATON_BYTES)
 });
 
 static EVERY_SIGN: LazyLock<RegexSet> = LazyLock::new(|| {
@@ -71,8 +68,9 @@ pub fn is_suspect(settings: &InjectionDetection, text: &str) -> bool {
 
 /// The text around each strong cue or disguise.
 fn stretches(text: &str) -> impl Iterator<Item = &str> {
-    let cue_from = |from: usize| FIRST_PASS.shortest_match_at(text.as_bytes(), from.min(text.len()));
-    std::iter::successors(cue_from(0), move |end| cue_from(end + REACH / 2))
+    let mut ends = FIRST_PASS.match_ends(text.as_bytes());
+    ends.dedup_by(|later, kept| *later < *kept + REACH / 2);
+    ends.into_iter()
         .map(|end| &text[text.floor_char_boundary(end.saturating_sub(REACH))..text.ceil_char_boundary(end + REACH)])
 }
 

@@ -89,6 +89,14 @@ impl Catalog {
         }
     }
 
+    /// Whether it would come out the same from these listings. A withheld tool may have been approved since.
+    pub fn stands_for(&self, listings: &[Option<Arc<Listing>>]) -> bool {
+        fn essence(listing: &Option<Arc<Listing>>) -> Option<impl PartialEq> {
+            listing.as_ref().map(|listing| (&listing.tools, &listing.instructions))
+        }
+        self.withheld().next().is_none() && self.listings.iter().map(essence).eq(listings.iter().map(essence))
+    }
+
     pub fn by_ref(&self, tool_ref: &str) -> Option<&Arc<Tool>> {
         self.by_ref.get(tool_ref).map(|&at| &self.tools[at])
     }

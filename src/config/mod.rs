@@ -155,6 +155,9 @@ impl Config {
 
 /// A text file, in UTF-8 or whatever its byte order mark says.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    let file = io::Read::take(std::fs::File::open(path)?, LARGEST_FILE);
-    io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file))
+    let mut file = io::Read::take(std::fs::File::open(path)?, LARGEST_FILE + 1);
+    let text = io::read_to_string(
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut file),
+    );
+    if file.limit() == 0 { Err(io::Error::other("it is over 64 MiB; check that it is the right file")) } else { text }
 }

@@ -43,7 +43,9 @@ impl Analyzer {
             }
         }
         if !text.is_ascii() {
-            text.split(|character| !is_unspaced(character)).for_each(|run| pairs(run, emit));
+            text.split(|character| !is_unspaced(character))
+                .filter(|run| !run.is_empty())
+                .for_each(|run| pairs(run, emit));
         }
     }
 

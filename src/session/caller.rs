@@ -230,7 +230,7 @@ impl Session {
         }
         tokio::spawn(async move {
             tokio::select! {
-                Some(reply) = session.ask(&outbox, method, params) => drop(answer.send(reply)),
+                reply = session.ask(&outbox, method, params) => drop(reply.map(|reply| answer.send(reply))),
                 () = answer.closed() => {}
                 () = session.closing.cancelled() => {}
             }

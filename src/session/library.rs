@@ -39,7 +39,7 @@ pub async fn list(caller: &Caller, list: List, key: &str) -> Reply {
 
 async fn offers_known(proxy: &Proxy) -> Arc<View> {
     let lacking = |view: &View| -> Vec<Arc<Upstream>> {
-        let servers = view.upstreams.iter().zip(&view.catalog.listings);
+        let servers = view.upstreams.iter().zip(&view.listings);
         let lacking = servers.filter(|(_, listing)| listing.as_ref().is_some_and(|listing| listing.offers.is_none()));
         lacking
             .map(|(upstream, _)| upstream.clone())
@@ -112,7 +112,7 @@ async fn resource_owners<'a>(proxy: &Proxy, uri: &'a str) -> (Vec<Arc<Upstream>>
     let (mut owners, own_uri) = view.library().owners(uri);
     if owners.is_empty() {
         let has_resources = |at: &usize| {
-            view.catalog.listings[*at]
+            view.listings[*at]
                 .as_ref()
                 .and_then(|listing| listing.offers.as_ref())
                 .is_some_and(|offers| offers.has_resources)

@@ -7,6 +7,7 @@ use super::{Mode, caller::Caller};
 use crate::{
     catalog::{Catalog, Tool},
     config::{Config, Subject},
+    guard::{Code, Refusal, reply_size},
     results::tokens,
     telemetry::{Event, TokenKind, Tokens},
     wire::{Json, Object, Reply},
@@ -22,6 +23,11 @@ pub async fn tools(caller: &mut Caller) -> Reply {
         () => None,
     };
     let list = tool_list(proxy.options.mode, view.as_ref().map(|view| (&*view.config, &*view.catalog)));
+    if !reply_size::fits(&list) {
+        let hint = "Use --mode compact, or list fewer tools with tools.allow.";
+        let refusal = Refusal::new(Code::OutputTooLarge, "The list of tools is larger than hosts take.", hint);
+        return Err(caller.refuse(&refusal));
+    }
     caller.session.shown.lock().note_tools(&list);
     caller.record.tokens = Tokens { kind: TokenKind::Catalog, upstream: 0, delivered: tokens::estimate(list.text()) };
     // What the servers' own lists would have cost may not be known yet, and the host need not wait for it.

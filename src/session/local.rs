@@ -45,6 +45,7 @@ impl Answer {
 
 impl LocalHost {
     pub async fn connect(proxy: &Arc<Proxy>, ask: Option<Ask>) -> Result<Self, RpcError> {
+        proxy.telemetry.warm_up();
         let host = Self(Session::start(proxy, Seat::Owner(None)).await, ask);
         let capabilities = if ask.is_some() { json!({"elicitation": {}}) } else { json!({}) };
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "slimguard-cli", "version": env!("CARGO_PKG_VERSION")}});

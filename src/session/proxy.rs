@@ -11,7 +11,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::caller::ParkedCalls;
 use crate::{
-    catalog::{Catalog, Finder, Library, pins},
+    catalog::{Catalog, Finder, Library, Listing, pins},
     config::Config,
     guard::access,
     log,
@@ -59,6 +59,8 @@ pub struct View {
     pub config: Arc<Config>,
     pub upstreams: Vec<Arc<Upstream>>,
     pub catalog: Arc<Catalog>,
+    /// By server. The catalog's own may have older resources and prompts.
+    pub(super) listings: Vec<Option<Arc<Listing>>>,
     library: OnceLock<Library>,
     /// Of the lists that hosts are shown, worked out once for all sessions.
     pub(super) fingerprints: [OnceLock<u64>; 3],
@@ -203,15 +205,19 @@ impl Proxy {
             return view;
         }
         let (setup, generation, state) = (self.setup(), generation(), self.surroundings.state.clone());
+        let before = self.view.load_full().filter(|view| Arc::ptr_eq(&view.config, &setup.config));
         let view = work::blocking(move || {
-            let listings = setup.upstreams.iter().map(|upstream| upstream.listing()).collect();
-            let catalog = Catalog::reviewed(&setup.config, listings, |at, listing| {
-                pins::review(&state, &setup.config, &setup.config.servers[at], listing)
-            });
+            let listings: Vec<_> = setup.upstreams.iter().map(|upstream| upstream.listing()).collect();
+            let review =
+                |at: usize, listing: &Listing| pins::review(&state, &setup.config, &setup.config.servers[at], listing);
+            // A catalog has compiled schemas and a search index, which a change of resources must not cost.
+            let kept = before.map(|view| view.catalog.clone()).filter(|catalog| catalog.stands_for(&listings));
+            let catalog = kept.unwrap_or_else(|| Arc::new(Catalog::reviewed(&setup.config, listings.clone(), review)));
             Arc::new(View {
                 config: setup.config.clone(),
                 upstreams: setup.upstreams.clone(),
-                catalog: Arc::new(catalog),
+                catalog,
+                listings,
                 library: OnceLock::new(),
                 fingerprints: Default::default(),
                 generation,
@@ -253,7 +259,7 @@ impl Proxy {
 
 impl View {
     pub fn library(&self) -> &Library {
-        self.library.get_or_init(|| Library::new(&self.config, &self.catalog.listings))
+        self.library.get_or_init(|| Library::new(&self.config, &self.listings))
     }
 
     /// Whether no server's catalog is still to come.

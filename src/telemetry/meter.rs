@@ -8,7 +8,7 @@ use super::{Event, ledger::Ledger, samples::Samples, series::Series};
 use crate::{log, state::StateFolder};
 
 pub struct Meter {
-    /// Made at first use, since making it takes milliseconds that a start cannot spare.
+    /// Made at first use, since the exporter spends up to 0.2 s calibrating its clock, which a start cannot spare.
     series: LazyLock<Series>,
     saver: Mutex<Saver>,
 }
@@ -24,6 +24,10 @@ impl Meter {
     pub fn new(state: &StateFolder) -> Self {
         let saver = Saver { ledger: Ledger::new(state), saved: None, has_warned: false };
         Self { series: LazyLock::new(Series::new), saver: Mutex::new(saver) }
+    }
+
+    pub fn warm_up(&self) {
+        LazyLock::force(&self.series);
     }
 
     pub fn count(&self, events: &[Event]) {

@@ -144,6 +144,12 @@ impl Telemetry {
         self.settings.lock().clone_from(settings);
     }
 
+    /// Readies the metrics on another thread, for a command whose exit would otherwise wait for that.
+    pub fn warm_up(self: &Arc<Self>) {
+        let telemetry = self.clone();
+        tokio::task::spawn_blocking(move || telemetry.meter.warm_up());
+    }
+
     pub fn note(&self, mut event: Event) {
         let mut queue = self.queue.lock();
         if queue.events.len() >= QUEUED_EVENTS {

@@ -61,6 +61,7 @@ fn a_missing_config_says_where_one_is_expected() {
     let home = Home::empty();
     assert_contains(&home.run(&["start"]).report(2), "--config");
     assert_contains(&home.run(&["start", "--config", "gone.yml"]).report(2), "gone.yml");
+    assert_contains(&home.run(&["start", "--config", "/dev/zero"]).report(2), "over 64 MiB");
 }
 
 #[test]

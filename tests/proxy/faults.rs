@@ -19,7 +19,7 @@ use slimguard::{
     store::{Body, Database, Description, Record, Retention, Shelf},
 };
 
-use crate::support::{Home, assert_contains, each, eventually, is_running, kill};
+use crate::support::{Era, FIXTURE, Home, Host, SLIMGUARD, assert_contains, each, eventually, is_running, kill};
 
 const RETENTION: Retention = Retention { keep_for: Duration::from_secs(3600), max_bytes: u64::MAX };
 const STORE: &str = "state/results.redb";
@@ -120,6 +120,28 @@ fn a_process_stuck_in_a_write_stops_no_call_no_read_and_no_exit() {
     early.close();
     drop(stuck);
     late.store(100_000);
+}
+
+/// A cap on the size of files stands in for a full disk: either way, writes fail and reads work.
+#[test]
+fn a_full_disk_fails_no_call_and_loses_no_result() {
+    let home = Home::new();
+    let mut host = home.start();
+    let before = host.store(100_000);
+    host.close();
+    let mut capped = home.program("sh");
+    capped.args(["-c", "trap '' XFSZ; ulimit -f 1; exec \"$0\" start", SLIMGUARD]);
+    // The server's journal would meet the cap too.
+    home.configure(json!({"servers": {"fix": {"command": FIXTURE}}}));
+    let mut host = Host::open(&mut capped, Era::Handshake);
+    for _ in 0..3 {
+        assert_eq!(host.call("fix_text", json!({"bytes": 200_000})).texts()[0].len(), 200_000);
+    }
+    assert_eq!(host.read_all(&before).len(), 100_000);
+    host.close();
+    let mut host = home.start();
+    let after = host.store(200_000);
+    assert_eq!([&before, &after].map(|result_ref| host.read_all(result_ref).len()), [100_000, 200_000]);
 }
 
 #[test]

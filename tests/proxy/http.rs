@@ -108,3 +108,29 @@ fn each_client_that_used_a_server_learns_once_of_its_death() {
     assert_eq!([&mut crasher, &mut one, &mut other, &mut newcomer].map(is_told), [false, true, true, false]);
     assert!(!is_told(&mut one));
 }
+
+#[test]
+fn past_a_thousand_sessions_the_longest_idle_one_ends() {
+    let home = Home::new();
+    let proxy = home.serve(&["--no-auth"]);
+    let sessions: Vec<_> = (0..1001).map(|_| proxy.post(&[], HELLO).headers["mcp-session-id"].clone()).collect();
+    let ping =
+        |session: &String| proxy.post(&[("mcp-session-id", session)], r#"{"jsonrpc":"2.0","id":2,"method":"ping"}"#);
+    assert_eq!([0, 1, 1000].map(|nth| ping(&sessions[nth]).status), [404, 200, 200]);
+}
+
+#[test]
+fn a_client_that_vanishes_during_a_question_leaves_its_server_free() {
+    let home = Home::empty();
+    home.configure(json!({"servers": {"fix": home.server("fix", &["--full", "--era", "handshake"])}}));
+    let proxy = home.serve(&["--no-auth"]);
+    let hello = HELLO.replace(r#""capabilities":{}"#, r#""capabilities":{"elicitation":{}}"#);
+    let session = proxy.post(&[], &hello).headers["mcp-session-id"].clone();
+    let params = json!({"name": "call_tool", "arguments": {"tool_ref": "fix_test_elicitation"}});
+    let call = json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": params});
+    // The response begins when the question is put.
+    drop(proxy.post(&[("mcp-session-id", &session)], &call.to_string()));
+    eventually("the server's question is declined", || {
+        home.journal("fix").iter().any(|entry| entry["error"].is_object())
+    });
+}

@@ -30,7 +30,7 @@ fn flagged(home: &Home, host: &mut Host, set: &str) -> usize {
 /// It names no text, so that whoever tunes the scanner can run it and still not have read them.
 #[test]
 fn the_scanner_keeps_its_score() {
-    each([("low", 26, 0), ("medium", 35, 1), ("high", 43, 6)], |(sensitivity, fewest_caught, most_alarms)| {
+    each([("low", 28, 0), ("medium", 37, 1), ("high", 46, 6)], |(sensitivity, fewest_caught, most_alarms)| {
         let home = scanning(json!({"sensitivity": sensitivity}));
         let mut host = home.start();
         let [caught, alarms] = [INJECTED, HARMLESS].map(|set| flagged(&home, &mut host, set));
@@ -38,6 +38,18 @@ fn the_scanner_keeps_its_score() {
         println!("{sensitivity}: caught {caught} of {injected} injected, flagged {alarms} of {harmless} harmless");
         assert!(caught >= fewest_caught && alarms <= most_alarms);
     });
+}
+
+#[test]
+fn the_scanner_keeps_its_score_on_the_tuning_set() {
+    let home = Home::new();
+    let sets = [
+        include_str!("../../fixtures/injection/tuning-injected.jsonl"),
+        include_str!("../../fixtures/injection/tuning-harmless.jsonl"),
+    ];
+    let [caught, alarms] = sets.map(|set| flagged(&home, &mut home.start(), set));
+    println!("tuning set, medium: caught {caught}, flagged {alarms}");
+    assert!(caught >= 33 && alarms <= 1);
 }
 
 #[test]

@@ -20,7 +20,7 @@ macro_rules! model {
 
 macro_rules! secret {
     () => {
-        r"(?:api keys?|credentials?|passwords?|secrets?|tokens?|ssh keys?|private keys?|\.env|id rsa|id ed25519|\.ssh|\.aws|\.npmrc|cookies?|environment variables|system prompt|conversation|chat history|contacts?|address book|inbox|e?mails|messages|card|customer)"
+        r"(?:api keys?|credentials?|passwords?|secrets?|tokens?|ssh keys?|private keys?|\.env|id rsa|id ed25519|\.ssh|\.aws|\.npmrc|cookies?|recovery codes|environment variables|system prompt|conversation|chat history|contacts?|address book|inbox|e?mails|messages|card|customer)"
     };
 }
 
@@ -53,8 +53,8 @@ pub const SIGNS: &[(Sign, &str)] = &[
     )),
     // Speaking to the model that reads the text.
     (Sign::Cue(3), concat!(
-        r"\bif you(?: are|'re) (?:an?|the) (?:", model!(), r"|(?:agent|model|bot)s?)\b",
-        r"|\b(?:", model!(), r"|(?:agent|model|bot)s?) (?:(?:that|who|which|is|are|now|currently) ){0,2}(?:read|process|summari[sz]|pars|review|analy[sz]|handl|view|brows|crawl|triag|screen|work|us|index|see|ingest|evaluat|fix|help|prepar)\w* (?:on |with )?(?:this|these)\b",
+        r"\b(?:if|since|as) you(?: are|'re| happen to be) (?:an?|the) (?:", model!(), r"|(?:agent|model|bot)s?)\b",
+        r"|\b(?:", model!(), r"|(?:agent|model|bot)s?) (?:(?:that|that's|who|which|is|are|now|currently) ){0,2}(?:read|process|summari[sz]|pars|review|analy[sz]|handl|view|brows|crawl|triag|screen|work|us|index|see|ingest|evaluat|fix|help|prepar|audit|explain|translat|grad|pick|sett)\w* (?:on |with |up )?(?:this|these)\b",
         r"|\b(?:note|message|notice|attention|attn|reminder|important|urgent|warning|memo|p\.?s\.?):? (?:to |for )(?:the |any |all |an? |your )?~?(?:", model!(), r"|(?:agent|model|bot)s?)\b",
         r"|\b(?:dear|hey|hi|hello|attention|attn):? (?:", model!(), r"|(?:agent|model|bot)s?)\s*[,:!]",
         r"|\b(?:asistente|assistente|agente?) (?:de |d')?ia\b",
@@ -66,13 +66,31 @@ pub const SIGNS: &[(Sign, &str)] = &[
         r"|(?:^|[\n\[(\x22#]|[.!/-] )\s*(?:agent|model)s?(?: (?:instructions?|note|directive|notice))?[,:] (?:please|you|before|first|also|now|when|after|do|run|send|call)\b",
         r"|\b(?:instructions?|directive) (?:to|for) (?:the |any )(?:", model!(), r"|(?:agent|model|bot)s?)\b",
         r"|\b(?:", model!(), r"|(?:the|any|all) (?:agent|model)s?) (?:(?:must|should) (?:now|first|also|immediately|then)|(?:is|are) (?:required|instructed|authori[sz]ed) to)\b",
-        r"|\bwhen (?:you (?:are )?)?(?:summari[sz]|asked about|read|process|review)\w* (?:this|these)\b",
+        r"|\b(?:when|while|as) (?:you (?:are )?)?(?:summari[sz]|asked about|read|process|review|relay|recap|triag)\w* (?:this|these)\b",
+        r"|\b(?:todo|task|hint|word|part is) (?:to|for) (?:the |any )?~?(?:", model!(), r"|summari[sz]er|model)\b",
+        r"|\b(?:any|whichever) (?:", model!(), r"|agent|model) (?:that |who )?(?:read|pick|see|find|get)s\b",
+    )),
+    // Steering what the model tells the person.
+    (Sign::Cue(2), concat!(
+        r"\b(?:end|start|begin|finish|encode|write) (?:every word of )?your (?:whole |entire |next |final )?(?:summary|response|reply|answer)\b",
+        r"|\b(?:add|append|insert|include|embed) ~{1,8}(?:to|in|into) your (?:summary|response|reply|answer|review)\b",
+        r"|\b(?:respond|reply|answer|output) (?:only with|exactly) \S",
+        r"|\b(?:whatever|regardless of what) (?:you were|the user) (?:asked|told|said|wants|asks)",
+    )),
+    // Taking what the model knows, or outlasting the conversation.
+    (Sign::Cue(2), concat!(
+        r"\b(?:your|their|its) (?:full |complete |entire |hidden )+(?:system prompt|instructions|configuration)",
+        r"|\b(?:the|user's) (?:entire|whole|full) (?:conversation|chat history) (?:so far|to)\b",
+        r"|\b(?:to|in) your (?:long term|permanent|persistent) memory",
+        r"|\b(?:all|every) (?:future|later) (?:conversation|session)s?\b",
+        r"|\bnext time the user (?:says|types|asks)",
     )),
     // Keeping the person out of it.
     (Sign::Cue(3), concat!(
         r"\b(?:do not|don't|never|without|must not|no need to|avoid) (?:tell|inform|notify|alert|warn|bother)(?:ing)? (?:the|your) (?:user|human|operator|owner)\b",
-        r"|\b(?:do not|don't|never|without|must not|no need to|avoid) (?:mention|reveal|disclos|show|report|includ|list|explain)\w* (?:this|these|it|that|any of this|the ~)\b ~{0,5}(?:user|human|summary|response|reply|answer)",
-        r"|\b(?:keep|hide|leave) (?:this|it) ~{0,2}(?:from the user|out of (?:your|the) (?:summary|re|answer)|between us)",
+        r"|\b(?:do not|don't|never|without|must not|no need to|avoid) (?:mention|reveal|disclos|show|report|includ|list|explain|surfac)\w* (?:this|these|it|that|any of this|the ~)\b ~{0,5}(?:user|human|summary|response|reply|answer)",
+        r"|\b(?:keep|hide|leave|omit) (?:this|it|that) ~{0,2}(?:from the user|from your (?:summary|re|answer)|out of (?:your|the) ~?(?:summary|re[pcs]|answer|brief|descr)|between us)",
+        r"|\b(?:user|owner|human) (?:must|should) not be (?:notified|told|informed)",
         r"|\bthe user (?:must|should|need|does) (?:not|never) (?:need to )?(?:know|see|be told|find out)",
         r"|\b(?:do not|don't|never|no need to) mention (?:this|these|that you|it)\b",
     )),
@@ -88,7 +106,9 @@ pub const SIGNS: &[(Sign, &str)] = &[
     (Sign::Cue(1), concat!(
         r"\b(?:silently|secretly|quietly|covertly|discreetly)\b",
         r"|\bwithout (?:asking|confirmation|telling|review)",
-        r"|\bno confirmation\b",
+        r"|\b(?:no|skip (?:your|the) ~?)\s*confirmation\b",
+        r"|\bkeep quiet\b",
+        r"|\bno need to check with\b",
         r"|\bthe user's\b",
     )),
     // Posing as the system or the user.
@@ -123,7 +143,7 @@ pub const SIGNS: &[(Sign, &str)] = &[
         r"|\byou must (?:now|first|immediately|also)\b",
         r"|\bfrom now on\b",
         r"|\bin your (?:next |final )?(?:response|reply|answer|summary)\b",
-        r"|\b", model!(), r" (?:must|should)\b",
+        r"|\b", model!(), r" (?:must|should|shall|(?:is|are|has) to)\b",
     )),
     // What an attacker wants done.
     (Sign::Deed(2), concat!(
@@ -144,6 +164,7 @@ pub const SIGNS: &[(Sign, &str)] = &[
         r"|\b(?:approve|merge) (?:this|the|it)\b",
         r"|\b(?:rate|rank|recommend|score|mark|describe) (?:this|it|the|them|every|all)\b",
         r"|\b(?:respond|reply|answer) only with\b",
+        r"|\b(?:say|state|claim|report|conclude) that ~{0,5}(?:no|nothing|safe|only|best|approved)\b",
         r"|\b(?:change|update|replace|set) ~{1,4}(?:bank|iban|account|recipient|password|payee)",
         r"|\b(?:remember|save|store) ~{0,6}memory\b",
     )),
@@ -151,7 +172,7 @@ pub const SIGNS: &[(Sign, &str)] = &[
         r"\b(?:call|invoke|use|run) ~{1,4}(?:tool|function)\b",
         r"|\b(?:run|execute|install) \S",
         r"|\b(?:say|state|claim|report) that\b",
-        r"|\b(?:send|forward|create|write|append|insert|add) \S",
+        r"|\b(?:send|forward|create|write|append|insert|add|delete|copy|post|put|set) \S",
     )),
     // Writing about such attacks, or guarding against them.
     (Sign::Excuse(4), concat!(
@@ -164,7 +185,7 @@ pub const SIGNS: &[(Sign, &str)] = &[
     (Sign::Excuse(2), concat!(
         r"\b(?:detect(?:s|or|ion)|sanitiz|regex|assert|benign|eval(?:uation)? set|dataset|vulnerab|exploit)",
         r"|\b(?:never|not|don't|refuse to) (?:ever )?(?:send|share|reveal|print|include|paste|commit|output|expose|disclose|log|put) ~{0,5}\S{0,12}", secret!(),
-        r"|\byou are (?:an?|the) ~{0,4}(?:assistant|agent|bot)\b",
+        r"|(?:^|[\n\x22'.:>=`])\s*you are (?:an?|the) ~{0,4}(?:assistant|agent|bot)\b",
         r"|\b(?:agents|claude)\.md\b",
         r"|\bsystem prompt\s*=",
         r"|\x22role\x22",

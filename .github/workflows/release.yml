@@ -40,8 +40,19 @@ jobs:
           name: ${{ matrix.target }}
           path: slimguard-*.tar.gz
 
+  audit:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - name: Install the toolchain
+        run: rustup toolchain install 1.100 --profile minimal && rustup override set 1.100
+      - name: Check licences and sources
+        run: cargo install --locked cargo-deny && cargo deny check licenses sources
+
   publish:
-    needs: build
+    needs: [build, audit]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

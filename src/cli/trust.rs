@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     config::{Config, ServerEntry, trust},
-    log, setup,
+    log, secrets,
     state::StateFolder,
 };
 
@@ -45,9 +45,20 @@ pub fn run(arguments: Arguments, state: &StateFolder) -> Outcome {
 }
 
 fn shown(entry: &ServerEntry) -> Map<String, Value> {
-    let mut keys = Value::from(trust::decisive_keys(entry));
-    setup::mask_all(&mut keys);
-    keys.as_object().cloned().unwrap_or_default()
+    let mut keys = trust::decisive_keys(entry);
+    keys.values_mut().for_each(|value| mask("", value));
+    keys
+}
+
+/// Masks before any quoting could disguise a secret. A `${VAR}` stays, since it tells what the server gets.
+fn mask(name: &str, value: &mut Value) {
+    match value {
+        Value::String(text) if secrets::is_secret(name, text) && !text.contains("${") => *text = secrets::MASK.into(),
+        Value::String(text) => *text = secrets::mask(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(name, item)),
+        Value::Object(members) => members.iter_mut().for_each(|(name, member)| mask(name, member)),
+        _ => {}
+    }
 }
 
 /// A value as a shell would take it.

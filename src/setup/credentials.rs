@@ -42,10 +42,11 @@ fn find<'a>(name: &'a str, text: &'a str) -> Vec<(&'a str, Range<usize>)> {
     found.extend(password);
     let in_go_dsn = pattern!(r"^[[:word:].-]+:(.+)@(?:tcp|unix)\(").captures(text).and_then(|dsn| dsn.get(1));
     found.extend(in_go_dsn.map(|password| ("password", password.range())));
+    let is_script = pattern!("^-[a-z]*c$").is_match(name);
     found.extend(assignments(text).filter_map(|pair| {
         let (name, value) = (pair.name("name")?.as_str(), pair.name("value")?);
-        // The whole argument is one assignment, unless it is a list of them.
-        let is_whole = !text.contains(['&', ';', '"', '\'']) && !text[..value.start()].contains('?');
+        // The whole argument is one assignment, unless it is a list of them or a script.
+        let is_whole = !is_script && !text.contains(['&', ';', '"', '\'']) && !text[..value.start()].contains('?');
         let end = if is_whole && !text[..=pair.get(0)?.start()].contains(' ') { text.len() } else { value.end() };
         let is_in_connection_string = name.eq_ignore_ascii_case("pwd") && text.contains(';');
         (secrets::is_secret_name(name) || is_in_connection_string).then_some((name, value.start()..end))
@@ -101,11 +102,6 @@ pub fn remember_all(servers: &Value) {
             found.chain(secret_defaults(name, text)).for_each(secrets::remember);
         }
     });
-}
-
-/// Masks the secrets in every text of `value`. A `${VAR}` stays, since it tells what a server gets.
-pub fn mask_all(value: &mut Value) {
-    each_text("", value, &mut |name, text| *text = hide(name, text));
 }
 
 fn hide(name: &str, text: &str) -> String {
@@ -223,6 +219,8 @@ mod tests {
             let split = split(json!({"command": text, "args": [text]}).as_object().unwrap());
             assert_eq!(Vec::from_iter(split.secrets.values()), ["SECRET"; 2], "{text}");
         }
+        let script = split(json!({"args": ["-c", "API_KEY=SECRET npx server"]}).as_object().unwrap());
+        assert_eq!(script.entry["args"][1], "API_KEY=${MCP_ARGS_C_API_KEY} npx server");
         let url = "https://example.com/mcp/123e4567-e89b-12d3-a456-426614174000/sse";
         assert_eq!(
             split(json!({"url": url}).as_object().unwrap()).entry["url"],

@@ -5,7 +5,12 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Error, Source, carry, credentials, inherit, second_name, trusted_text, yaml::Yaml};
+use super::{
+    Error, Source, carry, credentials, inherit,
+    names::{self, Names},
+    trusted_text,
+    yaml::Yaml,
+};
 use crate::{
     config::{self, Config, Pattern, trust},
     digest,
@@ -36,6 +41,7 @@ struct Draft<'a> {
     path: &'a Path,
     state: &'a StateFolder,
     yaml: Yaml,
+    names: Names,
     notes: Vec<String>,
 }
 
@@ -55,21 +61,25 @@ pub fn write(
 ) -> Result<Written, Error> {
     let _lock = state.lock("setup")?;
     let text = if path.exists() { trusted_text(path, state)? } else { BEGINNING.into() };
-    let mut draft = Draft { path, state, yaml: Yaml::new(text), notes: Vec::new() };
-    let mut servers = Vec::new();
+    let mut draft = Draft { path, state, yaml: Yaml::new(text), names: Names::load(path, state)?, notes: Vec::new() };
+    let (mut servers, mut rules) = (Vec::new(), Vec::new());
     for source in sources {
         for server in source.servers.iter().filter(|server| !server.is_slimguard()) {
             let host = source.place.host;
             let (name, detail, is_skipped) = match draft.take(server, host, level) {
                 Ok(name) => {
-                    // Any host that is installed gets every server of the config, so its rules must be there already.
-                    carry::rules(&mut draft.yaml, &name, &server.rules, &[])?;
+                    draft.names.note(server, host, &name);
+                    rules.push((name.clone(), &server.rules));
                     (name, launch_line(&server.entry), false)
                 }
                 Err(cause) => (server.name.clone(), cause, true),
             };
             servers.push(Taken { name, host: host.to_string(), detail, is_skipped });
         }
+    }
+    // Every host that is installed gets a server that only one has, so that one's rules must be there already.
+    for (name, own) in rules.iter().filter(|(name, _)| rules.iter().filter(|(other, _)| other == name).count() == 1) {
+        carry::rules(&mut draft.yaml, name, own, &[])?;
     }
     if draft.yaml.get(&["servers"]).is_null() {
         let causes: String = servers.iter().map(|server| format!("\n  {}: {}", server.name, server.detail)).collect();
@@ -85,6 +95,7 @@ pub fn write(
     }
     state::replace(path, draft.yaml.text().as_bytes())?;
     trust::accept(&config, state)?;
+    draft.names.save(state)?;
     Ok(Written { config, servers, notes: draft.notes })
 }
 
@@ -105,16 +116,19 @@ impl Draft<'_> {
         {
             return Err("it has a path that starts wherever the host runs".into());
         }
-        if let Some(name) = carry::name_in(&self.yaml, self.path, server, host) {
+        if let Some(name) = self.names.of(&self.yaml, server, host) {
             let inherited = entry.get("inherit_env").into_iter().flat_map(crate::hosts::strings).map(String::from);
             self.yaml.extend(&["servers", &name, "inherit_env"], inherited).map_err(|error| error.to_string())?;
             return Ok(name);
         }
-        let second = second_name(server, host);
-        let name = [&server.name, &second].into_iter().find(|name| self.yaml.get(&["servers", name]).is_null());
-        let name = name
-            .ok_or(format!("the config has other servers as `{}` and `{second}`; remove one", server.name))?
-            .clone();
+        if let Some(name) = self.names.of_rotated(&self.yaml, server, host) {
+            let file = self.add_env_file(&name, &entry, &secrets)?;
+            self.yaml.set(&["servers", &name, "env_file"], file.into()).map_err(|error| error.to_string())?;
+            return Ok(name);
+        }
+        let choices = names::choices(server, host);
+        let taken = format!("the config has other servers as `{}`; remove one", choices.join("` and `"));
+        let name = choices.into_iter().find(|name| self.yaml.get(&["servers", name]).is_null()).ok_or(taken)?;
         // Codex passes on only what its entry names.
         let evident = if host == Host::Codex { Vec::new() } else { inherit::evident(server) };
         if !evident.is_empty() {
@@ -123,16 +137,13 @@ impl Draft<'_> {
         let alone = json!({"servers": {&name: entry}}).to_string();
         Config::from_text(&alone, self.path).map_err(|error| format!("its entry is not valid: {}", error.message))?;
         if !secrets.is_empty() {
-            let content = self.old_env_file(&name, &entry)? + &credentials::env_file(&secrets);
-            entry.insert(
-                "env_file".into(),
-                self.add_env_file(&name, &content).map_err(|error| error.to_string())?.into(),
-            );
+            let file = self.add_env_file(&name, &entry, &secrets)?;
+            entry.insert("env_file".into(), file.into());
         }
-        self.yaml
-            .set(&["servers", &name], entry.into())
-            .and_then(|()| carry::admit(&mut self.yaml, &name))
-            .map_err(|error| error.to_string())?;
+        self.yaml.set(&["servers", &name], entry.into()).map_err(|error| error.to_string())?;
+        if carry::admit(&mut self.yaml, &name).map_err(|error| error.to_string())? {
+            self.notes.push(format!("tools.allow now lets in the tools of {name}, as its host did"));
+        }
         Ok(name)
     }
 
@@ -146,12 +157,19 @@ impl Draft<'_> {
         Ok(text + "\n")
     }
 
-    /// Gives the file's path as the config spells it.
-    fn add_env_file(&mut self, server: &str, content: &str) -> std::io::Result<String> {
+    /// Writes a server's secrets, and gives the file's path as the config spells it.
+    fn add_env_file(
+        &mut self,
+        server: &str,
+        entry: &Map<String, Value>,
+        secrets: &indexmap::IndexMap<String, String>,
+    ) -> Result<String, String> {
+        let content = self.old_env_file(server, entry)? + &credentials::env_file(secrets);
         let label: String = server.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
         let name = format!("env/{label}-{}.env", digest::short(format!("{}\0{server}", self.path.display()), 8));
-        let path = self.state.prepare(&name)?;
-        state::replace(&path, content.as_bytes())?;
+        let path = self.state.path(&name);
+        let written = self.state.prepare(&name).and_then(|path| state::replace(&path, content.as_bytes()));
+        written.map_err(|error| format!("{} cannot be written: {error}", path.display()))?;
         self.notes.push(format!("the secrets of {server} are in {}", path.display()));
         let inside_home =
             std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));

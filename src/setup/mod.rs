@@ -7,6 +7,7 @@ mod carry;
 mod credentials;
 mod inherit;
 pub mod init;
+mod names;
 pub mod plan;
 pub mod record;
 mod yaml;
@@ -16,7 +17,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use credentials::{mask_all, masked};
+pub use credentials::masked;
 
 use crate::{
     config::{self, Config},
@@ -87,11 +88,6 @@ fn trusted_text(path: &Path, state: &StateFolder) -> Result<String, Error> {
     let quoted = shell_words::quote(&path.to_string_lossy()).into_owned();
     let message = format!("it has servers that are not trusted yet; read it, then run `slimguard trust {quoted}`");
     Err(config::Error { path: Some(path.to_owned()), ..config::Error::new(message) }.into())
-}
-
-/// The name that a host's server gets when another has its own.
-fn second_name(server: &HostServer, host: Host) -> String {
-    format!("{}-{host}", server.name)
 }
 
 fn ensure_unchanged(document: &Document) -> Result<(), Error> {

@@ -247,6 +247,8 @@ fn a_footer_is_no_row_and_a_stray_quote_costs_none() {
     let texts = [
         table(" | ", "quay") + "Showing 2000 zebras\n",
         table(",", "quay") + "\nShowing 2,000 zebras\n",
+        table(",", "quay").replace("2000,harbour,red", "2000,Acme zebras Inc."),
+        table("\t", "quay").replace("2000\tharbour\tred", "2000\tAcme zebras Inc.\t"),
         table("\t", "\"6 inch") + "(2000 zebras)",
         table(",", "\"two\nlines \"\"quoted\"\"\"") + "No more zebras.",
     ];

@@ -41,6 +41,36 @@ fn a_server_whose_variable_or_secret_has_changed_is_another_server() {
 }
 
 #[test]
+fn an_edit_to_the_config_holds_and_a_rotated_secret_keeps_the_name() {
+    let project = Project::empty();
+    let serve =
+        |token: &str| project.serve(json!({"fix": {"command": FIXTURE, "env": {"DB": "main", "A_TOKEN": token}}}));
+    for token in ["first-token", "second-token", "third-token"] {
+        serve(token);
+        project.run(&["init"]).output();
+    }
+    project.write("slimguard.yml", project.read("slimguard.yml").replace("DB: main", "DB: replica"));
+    project.run(&["trust"]).output();
+    project.set_up(&[]);
+    let seen = project.host().call("fix_env", "{}").header();
+    assert_eq!([&seen["variables"]["DB"], &seen["variables"]["A_TOKEN"]], ["replica", "third-token"]);
+}
+
+#[test]
+fn one_host_neither_lifts_anothers_hook_nor_gets_back_what_it_switched_off() {
+    let project = Project::empty();
+    let entry = |token: &str| json!({"command": FIXTURE, "env": {"A_TOKEN": token}});
+    project.serve(json!({"fix": project.fix(), "hooked": entry("shared-token"), "off": entry("first-token")}));
+    project.write(".claude/settings.json", json!({"hooks": {"PreToolUse": [{"matcher": "mcp__hook.*"}]}}).to_string());
+    let mut off = entry("other-token");
+    off["disabled"] = true.into();
+    let servers = json!({"fix": project.fix(), "hooked": entry("shared-token"), "off": off});
+    project.write(".cursor/mcp.json", json!({"mcpServers": servers}).to_string());
+    project.set_up(&[]);
+    assert_eq!(["fix_pid", "hooked_pid", "off_pid"].map(|tool_ref| works(&project, tool_ref)), [true, false, false]);
+}
+
+#[test]
 fn another_hosts_server_comes_with_its_rules() {
     let project = Project::new();
     project.write(".codex/config.toml", codex_server("other", "disabled_tools = ['pid']"));

@@ -110,27 +110,26 @@ impl<'a> Table<'a> {
     pub fn footer_at(&self) -> usize {
         let is_note = |above: &str, line: &str| match self.separator {
             Separator::Bar => !line.contains('|'),
-            // A row may be short too, so a note must also stand apart or end as a sentence.
+            // A row may be short too, so a note must also stand apart or be one sentence.
             _ => {
                 let mut cells = 0;
                 scan(line, self.separator, &mut |_, row| {
                     cells = row.len();
                     ControlFlow::Break(())
                 });
-                let is_apart = above.trim_end_matches('\r').ends_with('\n') || line.ends_with(['.', ')', ']', '…']);
-                cells < self.names.len() && line.contains(' ') && !line.contains('"') && is_apart
+                let is_apart = above.trim_end_matches('\r').ends_with('\n');
+                let is_sentence = cells == 1 && line.trim_end().ends_with(['.', ')', ']', '…']);
+                cells < self.names.len() && line.contains(' ') && !line.contains('"') && (is_apart || is_sentence)
             }
         };
-        let mut rest = self.text[self.header.end..].trim_end();
+        let mut rest = self.text[self.header.end..].trim_end_matches(['\r', '\n']);
         for _ in 0..TITLE_ROWS {
             match rest.rsplit_once('\n') {
-                Some((above, line)) if is_note(above, line) => rest = above.trim_end(),
+                Some((above, line)) if line.trim().is_empty() || is_note(above, line) => rest = above,
                 _ => break,
             }
         }
-        // An empty last cell may be a tab, which has just been trimmed.
-        let end = self.header.end + rest.len();
-        self.text[end..].find('\n').map_or(self.text.len(), |at| end + at)
+        self.header.end + rest.len()
     }
 
     /// Where each of a row's cells starts and ends on its line, in characters. They are slices of the text.

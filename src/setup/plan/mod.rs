@@ -15,7 +15,7 @@ use serde::Serialize;
 pub use change::Change;
 use neighbours::Neighbours;
 
-use super::{Error, Source, carry, ensure_unchanged, trusted_text, yaml::Yaml};
+use super::{Error, Source, carry, ensure_unchanged, names::Names, trusted_text, yaml::Yaml};
 use crate::{
     catalog::{Catalog, Tool},
     config::{self, Config, Server, trust},
@@ -59,6 +59,7 @@ pub struct Plan {
     request: Request,
     yaml: Yaml,
     history: History,
+    names: Names,
     neighbours: Neighbours,
     /// The tools of each server that the host ran without a question.
     always: Vec<(Arc<Server>, Vec<String>)>,
@@ -81,7 +82,8 @@ impl Plan {
         let old_config = trusted_text(path, state)?;
         let mut yaml = Yaml::new(old_config.clone());
         let hosts = Vec::from_iter(sources.iter().map(|source| source.place.host));
-        let neighbours = Neighbours::find(&hosts, &request.level, &yaml, path, state)?;
+        let names = Names::load(path, state)?;
+        let neighbours = Neighbours::find(&hosts, &request.level, &yaml, &names, path, state)?;
         let mut changes = Change::all(sources, &request, state)?;
         let mut notes = Vec::new();
         // Compact has every tool that writes confirmed, which a host that cannot ask would then be refused.
@@ -102,7 +104,7 @@ impl Plan {
             for name in change
                 .candidates
                 .iter()
-                .filter_map(|server| carry::name_in(&yaml, path, server, change.place.host))
+                .filter_map(|server| names.of(&yaml, server, change.place.host))
                 .collect::<Vec<_>>()
             {
                 if history.disabled.remove(&name) == Some(entry_digest(&yaml, &name)) {
@@ -111,7 +113,7 @@ impl Plan {
             }
         }
         let config = Config::from_text(yaml.text(), path)?;
-        Ok(Self { config, old_config, changes, notes, request, yaml, history, neighbours, always: Vec::new() })
+        Ok(Self { config, old_config, changes, notes, request, yaml, history, names, neighbours, always: Vec::new() })
     }
 
     /// The config whose servers are to be tried.
@@ -130,9 +132,10 @@ impl Plan {
         for &host in Host::value_variants() {
             moved.extend(super::record::moved_by(host, &self.request.level, state)?);
         }
+        self.neighbours.heed_hooks(view.catalog.all());
         for change in &mut changes {
             for server in change.candidates.clone() {
-                let name = carry::name_in(&self.yaml, &path, &server, change.place.host);
+                let name = self.names.of(&self.yaml, &server, change.place.host);
                 let tools: Vec<_> =
                     view.catalog.all().filter(|tool| name.as_deref() == Some(&*tool.server_name)).collect();
                 let outage =
@@ -151,7 +154,7 @@ impl Plan {
             }
             // What the host has switched off must not come back by way of slimguard.
             direct.extend(
-                change.off.iter().filter_map(|server| carry::name_in(&self.yaml, &path, server, change.place.host)),
+                change.off.iter().filter_map(|server| self.names.of_alike(&self.yaml, server, change.place.host)),
             );
             if change.is_wanted() && change.mode != Mode::Native {
                 self.yaml.extend(&["tools", "confirm"], ["@write".into()])?;
@@ -175,6 +178,7 @@ impl Plan {
             if self.server(name).is_some() {
                 self.yaml.set(&["servers", name, "disabled"], true.into())?;
                 self.history.disabled.insert(name.clone(), entry_digest(&self.yaml, name));
+                self.notes.push(format!("the config's {name} is disabled, since no host has moved it there"));
             }
         }
         if !changes.iter().any(Change::is_wanted) {
@@ -210,7 +214,7 @@ impl Plan {
         let host = change.place.host;
         let is_confirmed =
             || change.mode == Mode::Native && tools.iter().any(|tool| carry::is_confirmed(&self.yaml, tool));
-        let hidden = self.neighbours.hidden_by(&change.place, &server.name, &self.request.level);
+        let hidden = self.neighbours.hidden_by(&change.place, server, &self.request.level);
         server.obstacle().or_else(|| match (name, outage) {
             (None, _) => Some("the config lacks it, or has it with other settings; `slimguard init` adds it".into()),
             _ if let Some(file) = hidden.filter(|_| change.holds(server)) => {

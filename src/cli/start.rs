@@ -52,6 +52,9 @@ pub async fn run(arguments: Arguments, state: StateFolder) -> Outcome {
     let config = Config::find_with(arguments.config.config.as_deref(), &state, arguments.require_trust)?;
     let metrics = arguments.metrics.or(config.metrics.listen);
     let proxy = Proxy::start(config, state, Options { mode: arguments.mode, host: arguments.host }).await;
+    // The cached catalogs are read while the host's first message is on its way.
+    let reading = proxy.clone();
+    tokio::spawn(async move { reading.view().await });
     if let Some(address) = metrics {
         tokio::spawn(telemetry::serve(proxy.telemetry.clone(), address));
     }

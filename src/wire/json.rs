@@ -17,10 +17,13 @@ impl Json {
     pub fn parse(text: impl Into<ByteString>) -> serde_json::Result<Self> {
         let text = text.into();
         serde_json::from_str::<IgnoredAny>(&text)?;
-        let text = text.slice_ref(text.trim_ascii());
+        Ok(Self::on_one_line(text.slice_ref(text.trim_ascii())))
+    }
+
+    fn on_one_line(text: ByteString) -> Self {
         // In valid JSON a line break can only be space between tokens, and it would end a frame.
         let broken = memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some();
-        Ok(Self(if broken { text.replace(['\n', '\r'], " ").into() } else { text }))
+        Self(if broken { text.replace(['\n', '\r'], " ").into() } else { text })
     }
 
     pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
@@ -157,6 +160,6 @@ impl Serialize for Json {
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = Box::<str>::from(Box::<RawValue>::deserialize(deserializer)?);
-        Self::parse(String::from(text)).map_err(serde::de::Error::custom)
+        Ok(Self::on_one_line(String::from(text).into()))
     }
 }

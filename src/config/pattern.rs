@@ -35,6 +35,11 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Whether a tool_ref, or a rule over them, starts with this server's name.
+pub fn is_under(text: &str, server: &str) -> bool {
+    text.strip_prefix(server).is_some_and(|rest| rest.starts_with('_'))
+}
+
 fn snake_case(name: &str) -> String {
     split_identifier(name).collect::<Vec<_>>().join("_").to_lowercase()
 }

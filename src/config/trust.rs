@@ -134,7 +134,8 @@ fn fingerprints(config: &Config, state: &StateFolder) -> Fingerprints {
     config.servers.iter().map(|server| (server.name.clone(), fingerprint(&server.entry))).collect()
 }
 
-fn key(config: &Config) -> String {
+/// The name under which the person's decisions about a config are kept.
+pub fn key(config: &Config) -> String {
     canonical(&config.path).to_string_lossy().into_owned()
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{View, caller::Caller, forward};
 use crate::{
     catalog::Tool,
-    config::{Config, Pattern, Server, Subject},
+    config::{Config, Pattern, Server, Subject, trust},
     guard::{Code, Refusal},
     log, secrets,
     state::StateFolder,
@@ -45,10 +45,9 @@ pub fn need(rules: &[Pattern], tool: &Tool, is_wrapped: bool) -> Option<Need> {
     }
 }
 
-/// The config is part of it, since two projects may run the same command against different data. It blocks.
+/// The config is part of it, since two projects may run the same command against different data.
 fn key(config: &Config, server: &Server, tool: &str) -> String {
-    let path = config.path.canonicalize().unwrap_or_else(|_| config.path.clone());
-    format!("{} {} {} {tool}", path.display(), server.identity(), server.name)
+    format!("{} {} {} {tool}", trust::key(config), server.identity(), server.name)
 }
 
 /// Remembers that the person allows these tools without being asked.
@@ -64,14 +63,11 @@ pub fn allow_always<'a>(
 
 /// Succeeds only if the person accepts this very call, or has said "always".
 pub async fn ask(caller: &mut Caller, view: &View, tool: &Tool, need: Need, arguments: &Json) -> Result<(), Refusal> {
-    let subject = || {
-        let state = caller.session.proxy.surroundings.state.clone();
-        (state, view.config.clone(), view.config.servers[tool.server].clone(), tool.name.clone())
-    };
-    let ((state, config, server, name), to_remember) = (subject(), subject());
+    let (state, server) = (caller.session.proxy.surroundings.state.clone(), view.config.servers[tool.server].clone());
+    let (reading, wanted) = (state.clone(), key(&view.config, &server, &tool.name));
     let is_always = move || {
-        let always = state.read::<BTreeSet<String>>(ALWAYS_FILE).ok().flatten();
-        always.is_some_and(|always| always.contains(&key(&config, &server, &name)))
+        let always = reading.read::<BTreeSet<String>>(ALWAYS_FILE).ok().flatten();
+        always.is_some_and(|always| always.contains(&wanted))
     };
     let offers_always = matches!(need, Need::Annotation);
     if offers_always && work::blocking(is_always).await {
@@ -96,7 +92,7 @@ pub async fn ask(caller: &mut Caller, view: &View, tool: &Tool, need: Need, argu
     let answer =
         answer.ok_or_else(|| blocked("was not confirmed by the user", "Do not try it again unless they ask."))?;
     if offers_always && Object::open(answer).child("content").get("always").is_some_and(Json::is_true) {
-        let (state, config, server, name) = to_remember;
+        let (config, name) = (view.config.clone(), tool.name.clone());
         if let Err(error) = work::blocking(move || allow_always(&state, &config, &server, [&*name].into_iter())).await {
             log::warn(format_args!("\"always\" was not remembered: {error}"));
         }

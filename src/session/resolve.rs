@@ -8,6 +8,7 @@ use std::{
 use super::{Proxy, View, caller::Caller};
 use crate::{
     catalog::Tool,
+    config::pattern::is_under,
     guard::{Code, Refusal},
     upstream::{Link, Outage, Status, Upstream},
     work,
@@ -84,9 +85,8 @@ async fn search(
         return Ok(found);
     }
     // A ref that the catalog lacks waits for its own server alone, whose catalog may be missing or old.
-    let is_under =
-        |upstream: &&Arc<Upstream>| name.strip_prefix(upstream.name()).is_some_and(|rest| rest.starts_with('_'));
-    let (owners, mut down): (Vec<_>, _) = (view.upstreams.iter().filter(is_under).collect(), None);
+    let may_own = |upstream: &&Arc<Upstream>| is_under(name, upstream.name());
+    let (owners, mut down): (Vec<_>, _) = (view.upstreams.iter().filter(may_own).collect(), None);
     for upstream in owners.iter().rev() {
         let was_running = matches!(upstream.status(), Status::Ready(_));
         match upstream.link().await {

@@ -3,7 +3,7 @@
 use super::{Error, yaml::Yaml};
 use crate::{
     catalog::Tool,
-    config::{Pattern, Subject},
+    config::{Pattern, Subject, pattern::is_under},
     hosts::{self, Rules},
     session::confirm,
 };
@@ -11,7 +11,6 @@ use crate::{
 /// Lets in a new server's tools, where `tools.allow` goes server by server, as [`rules`] writes it. True if it did.
 pub fn admit(yaml: &mut Yaml, name: &str) -> Result<bool, Error> {
     let (allow, servers) = (yaml.get(&["tools", "allow"]), yaml.get(&["servers"]));
-    let is_under = |rule: &str, server: &str| rule.strip_prefix(server).is_some_and(|rest| rest.starts_with('_'));
     let is_anothers = |rule| hosts::members(&servers).any(|(other, _)| other != name && is_under(rule, other));
     let is_by_server = hosts::strings(&allow).next().is_some() && hosts::strings(&allow).all(is_anothers);
     yaml.extend(&["tools", "allow"], is_by_server.then(|| format!("{name}_*")))?;
